@@ -1,0 +1,1 @@
+"""One reader per data set. Each module's `read` gives a `Scene`; conf/data names them."""

@@ -1,0 +1,63 @@
+"""What the readers of published data sets share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mvdet.errors import InputError, about
+from mvdet.footage import Source
+from mvdet.footage.folder import ImageFolder
+from mvdet.formats.calibration import Calibration
+from mvdet.geometry.grid import Grid
+from mvdet.geometry.rig import Rig
+
+
+def dataset_folder(path: str, name: str, origin: str, *markers: str) -> Path:
+    """`path`, or the one folder in it that the archive unpacked to. It holds one of `markers`."""
+    root = Path(path).expanduser()
+    for folder in (root, *sorted(root.glob("*/"))):
+        if any(any(folder.glob(marker)) for marker in markers):
+            return folder
+    raise InputError(
+        f"{name} was not found: {root} has no {' or '.join(markers)}. Get it from {origin} and "
+        f"unpack it in {root}, or name its folder with the data set's `path`; data/README.md "
+        "shows the layout. `mvdet demo` needs no data set"
+    )
+
+
+def chosen_views(views: Sequence[object] | None, names: Sequence[str]) -> list[int]:
+    """Indices of the cameras in `views`, each given by its name or the number in its name."""
+    if views is None:
+        return list(range(len(names)))
+    known = {name.lower(): index for index, name in enumerate(names)}
+    for index, name in enumerate(names):
+        if digits := "".join(filter(str.isdecimal, name)):
+            known.setdefault(str(int(digits)), index)
+    if not isinstance(views, list | tuple) or any(str(view).lower() not in known for view in views):
+        raise InputError(f"data.views={views} must be a list of these: {', '.join(names)}")
+    return [known[str(view).lower()] for view in views]
+
+
+def open_source(path: Path) -> Source:
+    """A folder of images, or a video file."""
+    if path.is_dir():
+        return ImageFolder(path)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    from mvdet.formats.video import VideoFile
+
+    return VideoFile(path)
+
+
+def build_rig(
+    calibrations: dict[str, Calibration],
+    sources: dict[str, Source],
+    metres: float,
+    area: Grid | None,
+    stretched: bool = False,
+) -> Rig:
+    cameras = []
+    for name, calibration in calibrations.items():
+        with about(f"camera '{name}'"):
+            frames = sources[name].size if name in sources else None
+            cameras.append(calibration.camera(name, metres, frames, stretched))
+    return Rig.upright(cameras, area)

@@ -1,0 +1,74 @@
+"""People in one frame: on the floor, or in one image."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Parallel arrays with a row per person. Indexing filters all of them together."""
+
+    def _columns(self) -> dict[str, Array]:
+        columns = {column.name: getattr(self, column.name) for column in fields(self)}
+        return {name: values for name, values in columns.items() if values is not None}
+
+    def __post_init__(self) -> None:
+        lengths = {name: len(values) for name, values in self._columns().items()}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"expected one row per person in every field, got {lengths}")
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def __getitem__(self, index: Array | slice) -> Self:
+        return replace(self, **{name: values[index] for name, values in self._columns().items()})
+
+
+@dataclass(frozen=True)
+class Detections(_Rows):
+    """People on the floor. Labels are detections with a score of 1."""
+
+    xy: Array = field(default_factory=lambda: np.empty((0, 2)))
+    """(N, 2), metres."""
+    score: Array = field(default_factory=lambda: np.empty(0))
+    ids: Array | None = None
+    heights: Array | None = None
+    """(N,), metres, where they were measured."""
+    boxes: Array | None = None
+    """(N, V, 4) as left, top, right, bottom in each camera's pixels; NaN where unseen."""
+
+    @classmethod
+    def certain(cls, xy: Any, ids: Any = None) -> Self:
+        points = np.asarray(xy, float).reshape(-1, 2)
+        return cls(points, np.ones(len(points)), None if ids is None else np.asarray(ids, int))
+
+    def in_view(self, view: int) -> "Boxes":
+        if self.boxes is None:
+            raise ValueError("these detections have no boxes")
+        boxes = Boxes(self.boxes[:, view], self.score, self.ids)
+        return boxes[np.isfinite(boxes.xyxy).all(axis=1)]
+
+
+@dataclass(frozen=True)
+class Boxes(_Rows):
+    """People in one image."""
+
+    xyxy: Array = field(default_factory=lambda: np.empty((0, 4)))
+    """(N, 4) as left, top, right, bottom in pixels."""
+    score: Array = field(default_factory=lambda: np.empty(0))
+    ids: Array | None = None
+
+    @classmethod
+    def certain(cls, xyxy: Any, ids: Any = None) -> Self:
+        corners = np.asarray(xyxy, float).reshape(-1, 4)
+        return cls(corners, np.ones(len(corners)), None if ids is None else np.asarray(ids, int))
+
+
+Labels: TypeAlias = dict[int, Detections]
+"""Frame number to people. A frame that is absent is unlabelled; an empty one shows nobody."""
+BoxLabels: TypeAlias = dict[int, Boxes]

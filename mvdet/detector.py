@@ -1,0 +1,101 @@
+"""The learned model, ready to find people at one site."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from mvdet.detections import Array, Detections
+from mvdet.settings import Precision
+from mvdet.errors import InputError
+from mvdet.footage import Shot
+from mvdet.geometry.grid import Grid
+from mvdet.geometry.rig import Rig
+from mvdet.models.hardware import pick_device
+from mvdet.models.scorer import Layout, Scorer
+from mvdet.models.trained import TrainedModel
+from mvdet.parallel import map_ahead
+from mvdet.scene import Site
+
+log = logging.getLogger(__name__)
+
+
+class Result(NamedTuple):
+    detections: Detections
+    occupancy: Array
+    """The probability of each cell of `Detector.grid`, as (rows along Y, columns along X)."""
+
+
+class Detector:
+    """Call it on one RGB array per camera, in the scene's order; None for a camera that is down."""
+
+    def __init__(
+        self,
+        model: TrainedModel,
+        site: Site,
+        threshold: float | None = None,
+        device: str = "auto",
+        precision: Precision = "auto",
+    ) -> None:
+        if threshold is not None and not 0 < threshold <= 1:
+            raise InputError(f"threshold={threshold} must be above 0 and at most 1")
+        if model.rig and not site.rig.is_part_of(model.rig):
+            log.warning(
+                "this checkpoint was trained on another rig, so expect lower accuracy. "
+                "`mvdet adapt` trains one for this rig, with no labels"
+            )
+        self.rig, self.nms = site.rig, model.spec.nms
+        self.threshold = model.threshold if threshold is None else threshold
+        self.layout = Layout(model.spec, site)
+        self.scorer = Scorer(model, self.layout, pick_device(device), precision)
+
+    @classmethod
+    def load(
+        cls,
+        checkpoint: str | os.PathLike[str],
+        scene: str | os.PathLike[str],
+        threshold: float | None = None,
+        device: str = "auto",
+        precision: Precision = "auto",
+    ) -> Self:
+        """`scene` is a scene file. Its cameras need no `frames`, and no stream is opened."""
+        from mvdet.datasets.scene_file import read_site
+
+        site = read_site(Path(scene).expanduser())
+        model = TrainedModel.load(Path(checkpoint).expanduser())
+        return cls(model, site, threshold, device, precision)
+
+    @property
+    def grid(self) -> Grid:
+        return self.layout.area
+
+    def __call__(self, images: Sequence[Array | None]) -> Result:
+        if len(images) != len(self.rig):
+            raise InputError(
+                f"expected {len(self.rig)} pictures ({', '.join(self.rig.names)}), got {len(images)}"
+            )
+        rig = Rig(
+            camera if image is None else camera.for_picture(image)
+            for camera, image in zip(self.rig, images, strict=True)
+        )
+        logits = self.scorer(images)
+        found = self.layout.decode(logits, self.threshold, self.nms)
+        occupancy = self.layout.without_margin(expit(logits) * self.layout.inside)
+        return Result(replace(found, boxes=rig.boxes(found.xy)), np.ascontiguousarray(occupancy))
+
+    def stream(self, shots: Iterable[Shot], live: bool = False) -> Iterator[tuple[Shot, Result]]:
+        """Results in order. Recorded frames run side by side, which beats splitting each one."""
+        threads = torch.get_num_threads()
+        workers = 1 if live else min(threads, 8)
+        share = partial(torch.set_num_threads, threads // workers)
+        try:
+            yield from map_ahead(lambda shot: (shot, self(shot.images)), shots, workers, int(not live), share)
+        finally:
+            torch.set_num_threads(threads)

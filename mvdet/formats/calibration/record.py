@@ -1,0 +1,123 @@
+"""What a calibration file says about one camera."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self, TypeVar
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array
+from mvdet.errors import InputError
+from mvdet.geometry.camera import Camera, Size, same_shape
+from mvdet.geometry.lens import FisheyeLens, Lens, OpenCVLens
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """OpenCV's conventions, world to camera, in the file's own unit. None is "not stated"."""
+
+    K: Array | None = None
+    lens: Lens | None = None
+    R: Array | None = None
+    t: Array | None = None
+    size: Size | None = None
+    needs: str | None = None
+    """What this format's world lacks: "floor", or "floor and scale"."""
+
+    def __or__(self, other: Self) -> Self:
+        stated = {field.name: getattr(other, field.name) for field in fields(other)}
+        return replace(self, **{key: value for key, value in stated.items() if value is not None})
+
+    def camera(
+        self, name: str, metres: float = 1.0, frames: Size | None = None, stretched: bool = False
+    ) -> Camera:
+        """The camera in metres, in the pixels of frames of size `frames`."""
+        if self.K is None:
+            raise InputError("the calibration has no intrinsics; add K, or a second file with them")
+        if self.R is None or self.t is None:
+            raise InputError(
+                "the calibration has no pose; add R and t, or a second file with them. "
+                "`mvdet calibrate` finds the pose from points on the floor"
+            )
+        size = self.size or frames
+        if size is None:
+            raise InputError("the image size is unknown; add `size: [width, height]`")
+        camera = Camera.from_pose(name, self.K, self.R, self.t * metres, size, self.lens or Lens())
+        camera = replace(camera, stretched=stretched)
+        if frames is None:
+            return camera
+        if self.size is None:
+            offset = 2 * self.K[:2, 2] / frames - 1
+            if stretched or (np.abs(offset).min() > 0.15 and np.ptp(offset) < 0.2):
+                raise InputError(
+                    f"the calibration states no image size, and seems made for about "
+                    f"{2 * self.K[0, 2]:.0f}x{2 * self.K[1, 2]:.0f}, not the frames' "
+                    f"{frames[0]}x{frames[1]}. Add `size: [width, height]` to it"
+                )
+        elif not stretched and not same_shape(size, frames):
+            raise InputError(
+                f"its frames are {frames[0]}x{frames[1]}, but it was calibrated at "
+                f"{size[0]}x{size[1]}, another shape. If they were resized, not cropped or "
+                "turned, add `stretched: true` to the camera"
+            )
+        return camera.resized(frames)
+
+
+def numbers(values: Any, name: str, *shape: int) -> Array:
+    """A finite array of `shape`, from nested lists or OpenCV's {rows, cols, data}."""
+    try:
+        array = np.array(values["data"] if isinstance(values, dict) else values, float)
+        array = array.reshape(shape or -1)
+    except (ValueError, TypeError):
+        count = " x ".join(map(str, shape)) or "a list of"
+        raise InputError(f"{name} must be {count} numbers") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity")
+    return array
+
+
+def image_size(values: Any) -> Size:
+    width, height = numbers(values, "the image size", 2)
+    if min(width, height) < 1:
+        raise InputError("the image size must be positive")
+    return int(width), int(height)
+
+
+def rotation(values: Any, name: str = "R") -> Array:
+    """From a 3x3 matrix or a Rodrigues vector."""
+
+
+    array = numbers(values, name)
+    return cv2.Rodrigues(array)[0] if len(array) == 3 else numbers(array, name, 3, 3)
+
+
+def lens(values: Any, model: str = "opencv") -> Lens:
+    terms = numbers(values, "the distortion")
+    if model in ("fisheye", "equidistant"):
+        if len(terms) < 4 or terms[4:].any():
+            raise InputError(f"a fisheye lens has 4 distortion terms, not {len(terms)}")
+        return FisheyeLens(*terms[:4].tolist())
+    if model not in ("opencv", "plumb_bob", "rational_polynomial", "radtan", "none"):
+        raise InputError(f"the lens model '{model}' is not supported; use opencv or fisheye")
+    if terms[8:].any():
+        raise InputError("only OpenCV's first 8 distortion terms are supported")
+    return OpenCVLens(*terms[:8].tolist())
+
+
+def intrinsics(fx: float, fy: float, cx: float, cy: float) -> Array:
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
+
+
+def pick(cameras: Sequence[tuple[Sequence[str], T]], wanted: str) -> T:
+    """From a file of several cameras, each with the names it goes by, the one that is meant."""
+    found = [camera for names, camera in cameras if wanted in names]
+    if len(found) == 1:
+        return found[0]
+    known = ", ".join(names[0] for names, _ in cameras[:20])
+    raise InputError(
+        f"it has {len(found) or 'no'} cameras named '{wanted}'. "
+        f"Add `camera:` beside `file:` with one of: {known}"
+    )

@@ -1,0 +1,58 @@
+"""Reading and writing whole files."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mvdet.errors import InputError
+
+
+@contextmanager
+def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
+    """Turn whatever goes wrong in parsing `path` into one InputError that names it."""
+    try:
+        yield
+    except InputError as error:
+        named = str(error).startswith(str(path))
+        raise InputError(str(error) if named else f"{path}: {error}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except KeyError as error:
+        raise InputError(f"{path}: not {kind}: {error} is missing") from None
+    except RecursionError:
+        raise InputError(f"{path}: not {kind}: nested too deeply") from None
+    except (ValueError, TypeError, IndexError, AttributeError, SyntaxError, *faults) as error:
+        raise InputError(f"{path}: not {kind}: {' '.join(str(error).split())}") from None
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig")
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "valid JSON"):
+        return json.loads(read_text(path))
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a temporary name to write to. It replaces `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,149 @@
+"""One calibrated camera."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeAlias
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array
+from mvdet.errors import InputError
+from mvdet.geometry.lens import Lens
+
+Size: TypeAlias = tuple[int, int]
+"""Width and height in pixels."""
+GREY = (114, 114, 114)
+
+
+def size_of(image: Array) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def same_shape(a: Size, b: Size) -> bool:
+    """Whether two sizes have one aspect ratio, allowing for rounding such as 1080 to 1088."""
+    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < 0.015
+
+
+def resizing(old: Size, new: Size) -> Array:
+    """The 3x3 map between the pixels of an image and of its resized copy."""
+    sx, sy = new[0] / old[0], new[1] / old[1]
+    return np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
+
+
+def apply_affine(matrix: Array, points: Array) -> Array:
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """World points are metres with Z up. Pixel centres lie at whole numbers, as in OpenCV."""
+
+    name: str
+    K: Array
+    R: Array
+    """World axes to camera axes. A mirror where the calibration's world is left-handed."""
+    centre: Array
+    size: Size
+    lens: Lens = field(default_factory=Lens)
+    ignore: tuple[Array, ...] = ()
+    """Polygons in pixels, such as mirrors and posters, that no model is shown."""
+    stretched: bool = False
+    """Whether pictures may have another shape than the calibration."""
+
+    @classmethod
+    def from_pose(cls, name: str, K: Array, R: Array, t: Array, size: Size, lens: Lens) -> Self:
+        """From a world-to-camera pose whose R may have been rounded."""
+        if not all(np.isfinite(values).all() for values in (K, R, t)):
+            raise InputError("the calibration holds NaN or infinity")
+        if K[0, 0] <= 0 or K[1, 1] <= 0 or not np.allclose([K[1, 0], *K[2]], [0, 0, 0, 1]):
+            raise InputError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx, fy > 0")
+        if np.abs(R @ R.T - np.eye(3)).max() > 5e-3 or np.linalg.det(R) < 0:
+            raise InputError(
+                "R is not a rotation: its rows must be unit vectors at right angles, with "
+                f"determinant 1 (found {np.linalg.det(R):.3g})"
+            )
+        # The centre comes from R as written: far from the origin, mending R first would move it.
+        u, _, vt = np.linalg.svd(R)
+        return cls(name, K, u @ vt, -np.linalg.solve(R, t), size, lens)
+
+    @classmethod
+    def looking_at(
+        cls, name: str, centre: Array, target: Array, size: Size, fov: float = 70, roll: float = 0
+    ) -> Self:
+        """An ideal camera. `fov` is across the image's width; both angles are degrees."""
+        forward = (target - centre) / np.linalg.norm(target - centre)
+        right = np.cross(forward, [0, 0, 1]) if abs(forward[2]) < 0.999 else np.array([1.0, 0, 0])
+        right = right - forward * (right @ forward)
+        right /= np.linalg.norm(right)
+        focal = size[0] / 2 / np.tan(np.radians(fov) / 2)
+        K = np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
+        R = np.stack([right, np.cross(forward, right), forward])
+        return cls(name, K, R, np.asarray(centre, float), size).turned([0, 0, roll])
+
+    def turned(self, degrees: Array | list[float]) -> Self:
+        """The camera after a turn about its own x (tilt), y (pan) and z (roll) axes."""
+        from scipy.spatial.transform import Rotation
+
+        return replace(self, R=Rotation.from_rotvec(degrees, degrees=True).as_matrix() @ self.R)
+
+    def resized(self, size: Size) -> Self:
+        affine = resizing(self.size, size)
+        ignore = tuple(apply_affine(affine, polygon) for polygon in self.ignore)
+        return replace(self, K=affine @ self.K, size=size, ignore=ignore)
+
+    def for_picture(self, image: Array) -> Self:
+        """The camera in the pixels of a picture that a caller gave, which is checked."""
+        shape, dtype = getattr(image, "shape", ()), getattr(image, "dtype", type(image).__name__)
+        if len(shape) != 3 or shape[2] != 3 or 0 in shape or dtype != np.uint8:
+            raise InputError(
+                f"camera '{self.name}': expected a (height, width, 3) uint8 RGB array, "
+                f"got {shape} {dtype}"
+            )
+        if not (self.stretched or same_shape(size_of(image), self.size)):
+            raise InputError(
+                f"camera '{self.name}': a {shape[1]}x{shape[0]} picture has another shape than "
+                f"{self.size[0]}x{self.size[1]}. If it was resized, add `stretched: true`"
+            )
+        return self if size_of(image) == self.size else self.resized(size_of(image))
+
+    def blank(self, image: Array) -> Array:
+        """This camera's picture, at any scale, with the ignored polygons painted grey."""
+        if self.ignore:
+            image = image.copy()
+            for polygon in self.resized(size_of(image)).ignore:
+                cv2.fillPoly(image, [np.rint(polygon).astype(np.int32)], GREY)
+        return image
+
+    def contains(self, pixels: Array, margin: float = 0) -> Array:
+        u, v = pixels[..., 0] + 0.5, pixels[..., 1] + 0.5
+        width, height = self.size
+        return (u >= -margin) & (u <= width + margin) & (v >= -margin) & (v <= height + margin)
+
+    def project(self, points: Array, margin: float = 0) -> tuple[Array, Array]:
+        """Pixels of (..., 3) points, and a mask of those that the camera really shows.
+
+        The mask excludes points behind the camera, more than `margin` pixels outside the image,
+        or where the distortion folds back.
+        """
+        local = (points - self.centre) @ self.R.T
+        in_front = local[..., 2] > 1e-6
+        distorted, valid = self.lens.distort(local[..., :2] / np.maximum(local[..., 2:], 1e-6))
+        pixels = apply_affine(self.K, distorted)
+        return pixels, in_front & valid & self.contains(pixels, margin)
+
+    def rays(self, pixels: Array) -> tuple[Array, Array]:
+        """Unit world directions through (..., 2) pixels, and where the lens model holds."""
+        ideal, valid = self.lens.undistort(apply_affine(np.linalg.inv(self.K), pixels))
+        directions = ideal @ self.R[:2] + self.R[2]
+        return directions / np.linalg.norm(directions, axis=-1, keepdims=True), valid
+
+    def to_floor(self, pixels: Array) -> tuple[Array, Array]:
+        """Floor positions under (..., 2) pixels; the mask excludes those above the horizon."""
+        directions, valid = self.rays(pixels)
+        reach = self.centre[2] / np.maximum(-directions[..., 2:], 1e-6)
+        return self.centre[:2] + reach * directions[..., :2], valid & (directions[..., 2] < -1e-6)
+
+
+def lift(xy: Array, z: Array | float = 0.0) -> Array:
+    """(..., 2) floor positions as (..., 3) points at height `z`."""
+    return np.concatenate([xy, np.broadcast_to(z, xy.shape[:-1])[..., None]], axis=-1)

@@ -1,0 +1,92 @@
+"""Which floor a rig can watch, and the cheap checks that a calibration makes sense."""
+
+import logging
+
+import numpy as np
+
+from mvdet.detections import Array
+from mvdet.errors import InputError
+from mvdet.geometry.camera import Camera, lift
+from mvdet.geometry.cylinders import PERSON_HEIGHT, Cylinders
+from mvdet.geometry.grid import FloorMask, Grid
+from mvdet.geometry.rig import Rig
+
+log = logging.getLogger(__name__)
+
+LARGE_ENOUGH = 1 / 12
+"""A person's height as a share of the image's shorter side, for the default area."""
+LOWEST, HIGHEST = 0.3, 100.0
+"""Metres above the floor at which a camera can plausibly be."""
+
+
+def views_per_cell(rig: Rig, grid: Grid) -> Array:
+    return Cylinders.project(rig, grid.centres).visible.sum(axis=1).reshape(grid.shape)
+
+
+def _watched(camera: Camera, xy: Array) -> Array:
+    size = Cylinders.project([camera], xy).apparent_height[:, 0]
+    return camera.project(lift(xy))[1] & (size >= LARGE_ENOUGH * min(camera.size))
+
+
+def default_area(rig: Rig) -> FloorMask:
+    """The floor on which some camera shows a person, feet included, large enough."""
+    found = []
+    for camera in rig:
+        reach = 2 * camera.K[0, 0] * PERSON_HEIGHT / (LARGE_ENOUGH * min(camera.size))
+        around = Grid((-reach, reach), (-reach, reach)).coarse(60_000).centres + camera.centre[:2]
+        found.append(around[_watched(camera, around)])
+        if not len(found[-1]):
+            raise InputError(
+                f"camera '{camera.name}' shows no floor on which a person would be large enough. "
+                "Is its pose inverted? R and t must take world points to the camera's frame. "
+                "If people really are that small, give an `area`"
+            )
+    points = np.concatenate(found)
+    low, high = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    grid = Grid((low[0], high[0]), (low[1], high[1]), cell=0.25)
+    mask = np.any([_watched(camera, grid.centres) for camera in rig], axis=0)
+    return FloorMask(grid, mask.reshape(grid.shape))
+
+
+def check_heights(rig: Rig) -> None:
+    """Refuse cameras at heights that only a wrong unit or a wrong pose can explain."""
+    heights = np.array([camera.centre[2] for camera in rig])
+    plausible = (np.abs(heights) >= LOWEST) & (np.abs(heights) <= HIGHEST)
+    usual = np.abs(heights[plausible]).min() if plausible.any() else None
+    for camera, height, fine in zip(rig, heights, plausible, strict=True):
+        where = f"camera '{camera.name}' would be {abs(height):,.4g} m from the floor"
+        if usual is None:
+            unit = "mm" if abs(height) > 1000 else "cm" if abs(height) > HIGHEST else "m"
+            raise InputError(
+                f"{where}. Is the calibration in {unit}? Then write `units: {unit}`. "
+                "Otherwise the floor is not at Z = 0, or the pose is inverted"
+            )
+        if not fine or abs(height) > 40 * usual:
+            raise InputError(
+                f"{where}, while another is at {usual:.3g} m. Is its calibration in another unit "
+                "(cm or mm), or its pose inverted? A camera may have `units` of its own"
+            )
+        if height < 0:
+            raise InputError(
+                f"{where}, on the other side of it than the rest. Is its pose inverted? "
+                "R and t must take world points to the camera's frame"
+            )
+
+
+def check_coverage(rig: Rig, grid: Grid) -> None:
+    """Refuse an area that nobody sees, and a camera that sees none of it."""
+    visible = Cylinders.project(rig, grid.coarse().centres).visible
+    if not visible.any():
+        places = ", ".join(f"'{c.name}' ({c.centre[0]:.1f}, {c.centre[1]:.1f})" for c in rig)
+        raise InputError(
+            f"no camera sees the area x={list(grid.x)}, y={list(grid.y)}. It is in metres, along "
+            f"the calibration's axes; the cameras stand at {places}"
+        )
+    for camera, seen in zip(rig, visible.any(axis=0), strict=True):
+        if not seen:
+            raise InputError(
+                f"camera '{camera.name}' sees none of the area. Is its pose inverted? R and t must "
+                "take world points to the camera's frame; for the reverse, use R.T and -R.T @ t"
+            )
+    if (unseen := 1 - visible.any(axis=1).mean()) > 0.5:
+        log.warning("%.0f%% of the area is seen by no camera", 100 * unseen)

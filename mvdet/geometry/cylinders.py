@@ -1,0 +1,93 @@
+"""Standing people, as each camera shows them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from mvdet.detections import Array
+from mvdet.geometry.camera import Camera, lift
+
+PERSON_HEIGHT = 1.75
+PERSON_WIDTH = 0.55
+
+
+@dataclass(frozen=True)
+class Cylinders:
+    """N upright cylinders in V views, in pixels."""
+
+    foot: Array
+    """(N, V, 2)"""
+    head: Array
+    """(N, V, 2)"""
+    width: Array
+    """(N, V)"""
+    visible: Array
+    """(N, V): whether the image shows the foot, the middle or the head."""
+
+    @classmethod
+    def project(
+        cls,
+        cameras: Sequence[Camera],
+        xy: Array,
+        height: Array | float = PERSON_HEIGHT,
+        width: float = PERSON_WIDTH,
+    ) -> Self:
+        """`xy` is (N, 2), or (N, V, 2) for a position of its own in each view."""
+        views = [
+            _in_view(camera, xy if xy.ndim == 2 else xy[:, view], height, width)
+            for view, camera in enumerate(cameras)
+        ]
+        return cls(*(np.stack(part, axis=1) for part in zip(*views, strict=True)))
+
+    @classmethod
+    def from_boxes(cls, boxes: Array) -> Self:
+        """From (N, V, 4) upright boxes; NaN marks a view that does not show the person."""
+        visible = np.isfinite(boxes).all(axis=-1)
+        left, top, right, bottom = np.moveaxis(np.nan_to_num(boxes), -1, 0)
+        middle = (left + right) / 2
+        return cls(np.stack([middle, bottom], -1), np.stack([middle, top], -1), right - left, visible)
+
+    def __len__(self) -> int:
+        return len(self.width)
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.foot[index], self.head[index], self.width[index], self.visible[index])
+
+    @property
+    def apparent_height(self) -> Array:
+        """(N, V) pixels that a person would span if seen from the side; 0 where unseen."""
+        return self.width * self.visible * (PERSON_HEIGHT / PERSON_WIDTH)
+
+    def boxes(self) -> Array:
+        """(N, V, 4) upright boxes around the cylinders, not clipped; NaN where unseen."""
+        axis = np.abs(self.head - self.foot)
+        # Seen from above or lying sideways, the width takes the place of the short axis.
+        half = np.maximum(axis, self.width[..., None]) / 2
+        middle = (self.foot + self.head) / 2
+        boxes = np.concatenate([middle - half, middle + half], axis=-1)
+        return np.where(self.visible[..., None], boxes, np.nan)
+
+    def warped(self, affines: Array) -> Self:
+        """The cylinders after a (V, 3, 3) affine map of each view."""
+        linear, shift = affines[:, :2, :2], affines[:, :2, 2]
+        foot, head = (
+            points[..., :1] * linear[..., 0] + points[..., 1:] * linear[..., 1] + shift
+            for points in (self.foot, self.head)
+        )
+        scale = np.sqrt(np.abs(np.linalg.det(linear)))
+        return type(self)(foot, head, self.width * scale, self.visible)
+
+
+def _in_view(
+    camera: Camera, xy: Array, height: Array | float, width: float
+) -> tuple[Array, Array, Array, Array]:
+    middle = lift(xy, height / 2)
+    bearing = np.arctan2(*(xy - camera.centre[:2]).T[::-1])
+    aside = lift(np.stack([-np.sin(bearing), np.cos(bearing)], axis=-1) * width / 2)
+    points = np.stack([lift(xy), lift(xy, height), middle, middle + aside])
+    pixels, valid = camera.project(points, margin=3 * max(camera.size))
+    visible = valid.all(axis=0) & camera.contains(pixels[:3]).any(axis=0)
+    pixels *= visible[:, None]
+    return pixels[0], pixels[1], 2 * np.linalg.norm(pixels[3] - pixels[2], axis=-1), visible

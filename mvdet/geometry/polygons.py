@@ -1,0 +1,38 @@
+"""Plane shapes: polygons, segments and boxes."""
+
+import numpy as np
+
+from mvdet.detections import Array
+
+
+def cross(a: Array, b: Array) -> Array:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def in_polygon(points: Array, polygon: Array) -> Array:
+    """Which of (N, 2) points lie inside, by the even-odd rule."""
+    start, end = polygon, np.roll(polygon, -1, axis=0)
+    y = points[:, None, 1]
+    left = cross(end - start, points[:, None] - start) > 0
+    rising, falling = (start[:, 1] <= y) & (y < end[:, 1]), (end[:, 1] <= y) & (y < start[:, 1])
+    return ((rising & left) | (falling & ~left)).sum(axis=1) % 2 == 1
+
+
+def box_area(boxes: Array) -> Array:
+    return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(axis=-1)
+
+
+def box_intersection(a: Array, b: Array) -> Array:
+    """(N, M) areas shared by (N, 4) and (M, 4) boxes given as left, top, right, bottom."""
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    return np.clip(sides, 0, None).prod(axis=-1)
+
+
+def box_iou(a: Array, b: Array) -> Array:
+    shared = box_intersection(a, b)
+    return shared / np.maximum(box_area(a)[:, None] + box_area(b) - shared, 1e-12)
+
+
+def corners(xywh: Array) -> Array:
+    """Left, top, width, height as left, top, right, bottom."""
+    return np.concatenate([xywh[..., :2], xywh[..., :2] + xywh[..., 2:4]], axis=-1)

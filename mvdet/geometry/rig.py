@@ -1,0 +1,77 @@
+"""Several cameras over one floor."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from mvdet.detections import Array
+from mvdet.errors import InputError
+from mvdet.geometry.camera import Camera, lift
+from mvdet.geometry.cylinders import PERSON_HEIGHT, Cylinders
+from mvdet.geometry.grid import Grid
+
+MAX_CAMERAS = 256
+
+
+class Rig(tuple[Camera, ...]):
+    """Cameras with distinct names, in a world whose Z points up."""
+
+    def __new__(cls, cameras: Iterable[Camera]) -> Self:
+        rig = super().__new__(cls, cameras)
+        if not 1 <= len(rig) <= MAX_CAMERAS:
+            raise InputError(f"a rig has 1 to {MAX_CAMERAS} cameras, not {len(rig)}")
+        # Names become file names, and some file systems ignore letter case.
+        names = [name.casefold() for name in rig.names]
+        for camera in rig:
+            if names.count(camera.name.casefold()) > 1:
+                raise InputError(f"two cameras are named '{camera.name}'; give each its own name")
+        return rig
+
+    @classmethod
+    def upright(cls, cameras: Iterable[Camera], area: Grid | None = None) -> Self:
+        """Bring calibrations to Z up and positive depth, keeping their X and Y."""
+        rig = cls(cameras)
+        if sum(np.sign(camera.centre[2]) for camera in rig) < 0:
+            flip = np.array([1.0, 1.0, -1.0])
+            rig = cls(replace(camera, R=camera.R * flip, centre=camera.centre * flip) for camera in rig)
+        # A left-handed world gives every visible point negative depth. One camera alone that
+        # looks away is a fault instead, which `check_rig` reports.
+        if all(_looks_backwards(camera, area) for camera in rig):
+            rig = cls(replace(camera, R=-camera.R) for camera in rig)
+        return rig
+
+    @property
+    def names(self) -> list[str]:
+        return [camera.name for camera in self]
+
+    def view(self, name: object) -> int:
+        if str(name) not in self.names:
+            raise InputError(f"there is no camera '{name}'; there are {', '.join(self.names)}")
+        return self.names.index(str(name))
+
+    def boxes(self, xy: Array, heights: Array | float = PERSON_HEIGHT) -> Array:
+        """(N, V, 4) boxes of standing people, clipped to the images; NaN where unseen."""
+        return self.clip(Cylinders.project(self, xy, heights).boxes())
+
+    def clip(self, boxes: Array) -> Array:
+        return np.clip(boxes, 0, np.tile([camera.size for camera in self], 2))
+
+    def signature(self) -> dict[str, list[float]]:
+        """Each camera's centre and viewing direction, by which a rig is known again."""
+        return {camera.name: [*camera.centre.tolist(), *camera.R[2].tolist()] for camera in self}
+
+    def is_part_of(self, signature: dict[str, list[float]]) -> bool:
+        """Whether every camera stands where one of `signature` stood, whatever its name."""
+        known = np.reshape(list(signature.values()), (-1, 6))
+        gaps = np.abs(np.array(list(self.signature().values()))[:, None] - known)
+        return bool((gaps < [0.3] * 3 + [0.06] * 3).all(axis=-1).any(axis=1).all())
+
+
+def _looks_backwards(camera: Camera, area: Grid | None) -> bool:
+    upwards = camera.R[2, 2] > 0 and camera.R[2, 2] + camera.R[1, 2] > 0
+    if area is None:
+        return bool(upwards)
+    floor = lift(area.coarse().centres)
+    return bool(replace(camera, R=-camera.R).project(floor)[1].sum() > camera.project(floor)[1].sum())

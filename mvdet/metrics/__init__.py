@@ -1,0 +1,1 @@
+"""Scores, in percent. They take plain records, and know no model."""

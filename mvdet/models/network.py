@@ -1,0 +1,51 @@
+"""The whole model: pictures and queries in, logits out."""
+
+import torch
+from torch import Tensor, nn
+
+from mvdet.errors import InputError
+from mvdet.models.backbones import build_trunk
+from mvdet.models.forest import ForestHead
+from mvdet.models.heads import ConcatHead, GridResidual, Perceptron, PooledHead
+from mvdet.models.queries import Queries
+from mvdet.models.samplers import CropSampler, MapSampler, Sampler
+from mvdet.models.spec import ModelSpec
+
+
+class Network(nn.Module):
+    def __init__(self, spec: ModelSpec, views: int, weights: str | None = None) -> None:
+        super().__init__()
+        self.spec = spec
+        trunk = build_trunk(spec, weights)
+        self.sampler: Sampler = (MapSampler if spec.sampler == "map" else CropSampler)(trunk, spec)
+        self.head: Perceptron | ForestHead
+        if spec.head == "pooled":
+            self.head = PooledHead(self.sampler.features, spec.hidden)
+        elif spec.head == "concat":
+            self.head = ConcatHead(views, self.sampler.features, spec.hidden)
+        else:
+            self.head = ForestHead(spec.trees if spec.head == "forest" else None)
+        self.residual = None
+        if spec.grid_convs:
+            if isinstance(self.head, ForestHead):
+                raise InputError(f"model.head={spec.head} needs model.grid_convs=false")
+            self.residual = GridResidual(self.head.features)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(
+        self, images: Tensor, queries: Queries, shape: tuple[int, int] | None = None
+    ) -> Tensor:
+        """`images` is (I, H, W, 3) uint8. With `shape`, the queries are whole grids, row by row."""
+        return self.classify(self.sampler(images, queries), queries.visible, shape)
+
+    def classify(
+        self, embeddings: Tensor, visible: Tensor, shape: tuple[int, int] | None = None
+    ) -> Tensor:
+        logits, hidden = self.head(embeddings, visible)
+        return self.smooth(logits, hidden, shape)
+
+    def smooth(self, logits: Tensor, hidden: Tensor, shape: tuple[int, int] | None) -> Tensor:
+        if self.residual is None or shape is None:
+            return logits
+        corrected: Tensor = logits + self.residual(hidden, shape)
+        return corrected

@@ -1,0 +1,99 @@
+"""Showing a picture to a detector at scales that suit the people in it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array, Boxes
+from mvdet.geometry.camera import Camera, size_of
+from mvdet.geometry.canvas import quarter_turn
+from mvdet.geometry.cylinders import Cylinders
+from mvdet.geometry.polygons import box_area, box_intersection, box_iou
+
+_SHORT_SIDE = 480
+_PIXELS = 1066 * 600
+"""The most that one pass takes."""
+_MOST_ZOOM = 1.5
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """One pass over the whole picture, and closer ones over the parts where people are small."""
+
+    turns: int
+    """Quarter turns, anticlockwise, that stand the people upright. The rest is after the turn."""
+    zoom: float
+    tiles: tuple[tuple[int, int, int, int], ...] = ()
+    tile_zoom: float = 1.0
+
+    @classmethod
+    def plan(cls, camera: Camera, places: Array, person_height: float) -> Self:
+        """`person_height` is the height in pixels that the detector needs."""
+        people = Cylinders.project([camera], places)[:, 0]
+        people = people[people.visible]
+        turn = quarter_turn(people) if len(people) else np.eye(2)
+        turns = round(math.atan2(turn[0, 1], turn[0, 0]) / (math.pi / 2)) % 4
+        size = np.abs(turn @ camera.size)
+        needed = person_height / np.percentile(people.apparent_height, 10) if len(people) else 0
+        needed = min(needed, _MOST_ZOOM)
+        zoom = float(min(max(needed, _SHORT_SIDE / size.min()), math.sqrt(_PIXELS / size.prod())))
+        if needed <= 1.25 * zoom:
+            return cls(turns, zoom)
+        small = people[people.apparent_height * zoom < person_height]
+        points = (np.concatenate([small.foot, small.head]) - np.divide(camera.size, 2)) @ turn.T + size / 2
+        overlap = person_height / zoom
+        low = np.maximum(points.min(axis=0) - overlap, 0)
+        high = np.minimum(points.max(axis=0) + overlap, size)
+        tile = np.minimum(np.array([1066, 600]) / needed, size)
+        counts = np.maximum(np.ceil((high - low - overlap) / np.maximum(tile - overlap, tile / 2)), 1)
+        tile = np.clip((high - low + (counts - 1) * overlap) / counts, tile * 0.6, tile)
+        first, last = np.minimum(low, size - tile), np.maximum(high - tile, 0)
+        xs, ys = (np.linspace(first[axis], last[axis], int(counts[axis])) for axis in (0, 1))
+        tiles = [(int(x), int(y), int(x + tile[0]), int(y + tile[1])) for x, y in product(xs, ys)]
+        return cls(turns, zoom, tuple(tiles), float(needed))
+
+    def detect(self, network: Callable[[Array], Boxes], image: Array) -> Boxes:
+        upright = np.ascontiguousarray(np.rot90(image, self.turns))
+        width, height = size_of(upright)
+        passes = [_look(network, upright, (0, 0, width, height), self.zoom)]
+        passes += [_look(network, upright, tile, self.tile_zoom) for tile in self.tiles]
+        found = _merge(passes)
+        boxes = found.xyxy
+        for _ in range(self.turns):  # Undo one turn.
+            boxes = np.column_stack([height - boxes[:, 3], boxes[:, 0], height - boxes[:, 1], boxes[:, 2]])
+            width, height = height, width
+        return Boxes(boxes, found.score)
+
+
+def _look(
+    network: Callable[[Array], Boxes], image: Array, tile: tuple[int, int, int, int], zoom: float
+) -> Boxes:
+    part = image[tile[1] : tile[3], tile[0] : tile[2]]
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    found = network(cv2.resize(part, None, fx=zoom, fy=zoom, interpolation=method))
+    origin = np.tile(tile[:2], 2)
+    boxes = np.clip(found.xyxy / zoom + origin, origin, np.tile(tile[2:], 2))
+    # A person cut by a tile's edge is whole in another pass.
+    inner = np.array(tile) != [0, 0, *size_of(image)]
+    return Boxes(boxes, found.score)[~((np.abs(boxes - tile) < 4) & inner).any(axis=1)]
+
+
+def _merge(passes: list[Boxes]) -> Boxes:
+    """Drop a box that repeats, or is a piece of, a better one from another pass."""
+    boxes, scores = (np.concatenate([getattr(p, name) for p in passes]) for name in ("xyxy", "score"))
+    source = np.repeat(range(len(passes)), [len(found) for found in passes])
+    iou = box_iou(boxes, boxes)
+    inside = box_intersection(boxes, boxes) > 0.85 * box_area(boxes)
+    repeats = iou > 0.8
+    repeats |= (source[:, None] != source) & ((iou > 0.45) | (inside & (iou > 0.25)))
+    dropped, kept = np.zeros(len(boxes), bool), []
+    for index in np.argsort(-scores, kind="stable"):
+        if not dropped[index]:
+            kept.append(index)
+            dropped |= repeats[index]
+    return Boxes(boxes, scores)[np.array(kept, int)]

@@ -1,0 +1,135 @@
+"""The Lightning module: loss, optimiser and logging around a plain network."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor, distributed
+from torch.nn import functional
+
+from mvdet.errors import InputError
+from mvdet.formats.checkpoint import FORMAT
+from mvdet.models.trained import TrainedModel
+from mvdet.parallel import map_ahead
+from mvdet.training.options import Schedule
+from mvdet.training.task import Batch, Task
+
+_OPTIMIZERS: dict[str, Any] = {
+    "sgd": torch.optim.SGD,
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+    "adadelta": torch.optim.Adadelta,
+    "rmsprop": torch.optim.RMSprop,
+}
+
+
+def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float) -> Tensor:
+    """Cross-entropy. `focal` above 0 turns down the queries that are already nearly right."""
+    loss = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+    if focal:
+        loss = loss * (logits.sigmoid() - target).abs().pow(focal)
+    return (loss * weight).sum()
+
+
+class _Epoch:
+    """This process's batches for one epoch, made ahead on threads."""
+
+    def __init__(self, task: Task, steps: range, with_validation: bool, workers: int) -> None:
+        self.task, self.steps, self.with_validation = task, steps, with_validation
+        self.workers = workers
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map_ahead(lambda n: self.task.batch(n, self.with_validation), self.steps, self.workers)
+
+
+class OccupancyModule(pl.LightningModule):
+    def __init__(self, model: TrainedModel, task: Task, schedule: Schedule) -> None:
+        super().__init__()
+        self.trained, self.network, self.task, self.schedule = model, model.network, task, schedule
+        self.scores: dict[str, float] = {}
+        self.network.train()
+        if schedule.freeze:
+            self.network.sampler.trunk.requires_grad_(False).eval()
+
+    @property
+    def _steps(self) -> int:
+        """Per process and epoch."""
+        return -(-self.task.steps // self.trainer.world_size)
+
+    @property
+    def _absorbing(self) -> bool:
+        """In the last epochs the threshold is settled, and the validation data is trained on."""
+        epochs = self.schedule.epochs
+        return self.current_epoch >= epochs - int(self.schedule.absorb * epochs)
+
+    def train_dataloader(self) -> _Epoch:
+        world = self.trainer.world_size
+        first = self.current_epoch * self._steps * world
+        steps = range(first + self.global_rank, first + self._steps * world, world)
+        return _Epoch(self.task, steps, self._absorbing, self.schedule.workers)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        if batch.inputs.ndim == 3:
+            logits = self.network.classify(batch.inputs, batch.queries.visible)
+        else:
+            logits = self.network(batch.inputs, batch.queries, batch.shape)
+        loss = occupancy_loss(logits, batch.target, batch.weight, self.schedule.focal)
+        if self.schedule.penalty != "none":
+            order = int(self.schedule.penalty[1])
+            norms = [w.norm(order) for w in self.network.head.parameters() if w.ndim > 1]
+            loss = loss + self.schedule.penalty_weight * torch.stack(norms).norm(order)
+        if self.global_step % 10 == 0:
+            self.log("train/loss", loss, prog_bar=True)
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        if not all(weight.isfinite().all() for weight in self.parameters()):
+            raise InputError("the training diverged; lower trainer.lr (or mono.trainer.lr)")
+        if self._absorbing:
+            return
+        # Lightning's own validation loop pads the shards, which counts frames twice.
+        self.trainer.strategy.barrier()
+        shard = slice(self.global_rank, None, self.trainer.world_size)
+        shards = [self.task.validate(self.trained, self.device, shard)]
+        if self.trainer.world_size > 1:
+            shards *= self.trainer.world_size
+            distributed.all_gather_object(shards, shards[0])
+        verdict = self.task.judge([result for part in shards for result in part])
+        self.scores = verdict.scores
+        self.trained.threshold = verdict.threshold or self.trained.threshold
+        for name, value in verdict.scores.items():
+            self.log(f"val/{name}", value, prog_bar=name in ("moda", "accuracy"), sync_dist=True)
+        if verdict.picture is not None and self.logger is not None:
+            board = self.logger.experiment  # type: ignore[attr-defined]
+            board.add_image("val/occupancy", verdict.picture, self.global_step, dataformats="HWC")
+
+    def configure_optimizers(self) -> Any:
+        schedule = self.schedule
+        options: dict[str, Any] = {"weight_decay": schedule.weight_decay}
+        if schedule.lr is not None:
+            options["lr"] = schedule.lr
+        if schedule.optimizer == "sgd":
+            options["momentum"] = schedule.momentum
+        if schedule.optimizer.startswith("adam"):
+            options["fused"] = True
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        optimizer = _OPTIMIZERS[schedule.optimizer](weights, **options)
+        if not schedule.one_cycle:
+            return optimizer
+        total = schedule.epochs * self._steps
+
+        def rise_and_fall(step: int) -> float:
+            return min((step + 1) / (0.05 * total), (total - step) / (0.95 * total), 1)
+
+        cycle = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall)
+        return [optimizer], [{"scheduler": cycle, "interval": "step"}]
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(self.trained.describe(), mvdet_format=FORMAT, scores=self.scores)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.trained.threshold, self.scores = checkpoint["threshold"], checkpoint["scores"]
