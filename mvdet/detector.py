@@ -13,7 +13,6 @@ import torch
 from scipy.special import expit
 
 from mvdet.detections import Array, Detections
-from mvdet.settings import Precision
 from mvdet.errors import InputError
 from mvdet.footage import Shot
 from mvdet.geometry.grid import Grid
@@ -23,6 +22,7 @@ from mvdet.models.scorer import Layout, Scorer
 from mvdet.models.trained import TrainedModel
 from mvdet.parallel import map_ahead
 from mvdet.scene import Site
+from mvdet.settings import Precision
 
 log = logging.getLogger(__name__)
 
@@ -96,6 +96,8 @@ class Detector:
         workers = 1 if live else min(threads, 8)
         share = partial(torch.set_num_threads, threads // workers)
         try:
-            yield from map_ahead(lambda shot: (shot, self(shot.images)), shots, workers, int(not live), share)
+            yield from map_ahead(
+                lambda shot: (shot, self(shot.images)), shots, workers, int(not live), share
+            )
         finally:
             torch.set_num_threads(threads)

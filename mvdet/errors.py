@@ -4,16 +4,17 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+_URL = re.compile(r"\b[A-Za-z]{3,}:/")  # One slash, since pathlib drops the other.
 # Greedy up to the last "@" of the word, because passwords hold "@" and "/" unescaped.
-_USER_INFO = re.compile(r"(?<=://)\S*@")
+_USER_INFO = re.compile(r"(\b[A-Za-z]{3,}:/+)\S*@")
 _SECRET_PARAMETER = re.compile(r"(?i)((?:pass\w*|pwd|token|key|secret|auth)=)[^&\s]+")
 
 
 def redact(text: str) -> str:
     """Hide the credentials of every URL in `text`."""
-    if "://" not in text:
+    if not _URL.search(text):
         return text
-    return _SECRET_PARAMETER.sub(r"\1***", _USER_INFO.sub("***@", text))
+    return _SECRET_PARAMETER.sub(r"\1***", _USER_INFO.sub(r"\1***@", text))
 
 
 class InputError(ValueError):

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mvdet.detections import Array
+from mvdet.detections import Array, Boxes
 
 
 class Kind(IntEnum):
@@ -49,6 +49,13 @@ class Examples:
     def visible(self) -> Array:
         return np.isfinite(self.boxes[..., 0])
 
+    def views(self, order: Sequence[int]) -> Self:
+        """The same examples with their views in another order."""
+        frames, boxes = self.frames[:, order], self.boxes[:, order]
+        return type(self)(
+            lambda view, frame: self.read(order[view], frame), frames, boxes, self.kind
+        )
+
     def joined(self, others: Sequence[Self]) -> Self:
         parts = [self, *others]
         frames, boxes, kind = (
@@ -63,3 +70,24 @@ class Examples:
 
     def census(self) -> dict[str, int]:
         return {kind.name.lower(): int((self.kind == kind).sum()) for kind in Kind}
+
+
+class Truth(NamedTuple):
+    """One image's (N, 4) boxes that count, and (M, 4) regions in which nothing does."""
+
+    people: Array
+    ignore: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSet:
+    """Single images with boxes, for the monocular stage. Frame numbers rise with time."""
+
+    read: Callable[[int, int], Array]
+    """As `Examples.read`, with view 0."""
+    training: dict[int, Truth]
+    test: dict[int, Truth]
+    size: tuple[int, int]
+    proposals: Callable[[int], Boxes] | None = None
+    standardise: Callable[[Boxes], Boxes] = lambda boxes: boxes
+    """What the benchmark does to detections before it scores them."""

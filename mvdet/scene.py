@@ -59,7 +59,7 @@ class Scene:
     read_labels: Callable[[], Labels] | None = None
     read_boxes: Callable[[], dict[str, BoxLabels]] | None = None
     """Boxes by camera name."""
-    read_examples: Callable[[], Examples] | None = None
+    examples: Examples | None = None
     """A data set's own sparse training examples."""
     test_frames: range | None = None
     """The frame numbers that are never trained on."""
@@ -93,6 +93,9 @@ class Scene:
         """With no split, every frame is there to be scored."""
         return self.test_frames is None or frame in self.test_frames
 
+    def held_out(self, frames: Array) -> Array:
+        return np.vectorize(self.is_test, otypes=[bool])(frames.astype(object))
+
 
 def from_frame(first: int) -> range:
     return range(first, 2**63 - 1)
@@ -100,7 +103,9 @@ def from_frame(first: int) -> range:
 
 def boxes_by_camera(rig: Rig, people: Labels) -> dict[str, BoxLabels]:
     """Each camera's boxes, clipped to its image, from the frames whose people have them."""
-    boxed = {n: replace(p, boxes=rig.clip(p.boxes)) for n, p in people.items() if p.boxes is not None}
+    boxed = {
+        n: replace(p, boxes=rig.clip(p.boxes)) for n, p in people.items() if p.boxes is not None
+    }
     return {
         name: {frame: found.in_view(view) for frame, found in boxed.items()}
         for view, name in enumerate(rig.names)

@@ -7,6 +7,7 @@ from mvdet.errors import InputError, about
 from mvdet.footage import Source
 from mvdet.footage.folder import ImageFolder
 from mvdet.formats.calibration import Calibration
+from mvdet.formats.seq import SeqFile
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
 
@@ -43,6 +44,8 @@ def open_source(path: Path) -> Source:
         return ImageFolder(path)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    if path.suffix.lower() == ".seq":
+        return SeqFile(path)
     from mvdet.formats.video import VideoFile
 
     return VideoFile(path)

@@ -45,7 +45,9 @@ def read(
         views += [2] if len(views) == 1 and frames["View_002"].exists() else []
     names = [NAMES[view] for view in chosen_views(views, NAMES)]
     calibrated = next(root.glob("*/View_001.xml")).parent
-    calibrations = {name: read_calibration(calibrated / f"{name}.xml") for name in {*names, NAMES[0]}}
+    calibrations = {
+        name: read_calibration(calibrated / f"{name}.xml") for name in {*names, NAMES[0]}
+    }
     sources = {name: open_source(frames[name]) for name in names}
     for source in sources.values():
         source.times = None  # Copies as videos claim other rates than the true 7 frames a second.

@@ -28,7 +28,9 @@ def read(path: str, views: Sequence[object] | None = None) -> Scene:
     extracted = (root / "Image_subsets").is_dir()
     sources = {
         NAMES[view]: open_source(
-            root / "Image_subsets" / NAMES[view] if extracted else _find(root, f"terrace1-c{view}.avi")
+            root / "Image_subsets" / NAMES[view]
+            if extracted
+            else _find(root, f"terrace1-c{view}.avi")
         )
         for view in chosen
     }

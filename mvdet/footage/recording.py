@@ -131,5 +131,7 @@ def _rate(source: Source) -> float | None:
 
 def recorded(footage: Footage, job: str) -> Recording:
     if not isinstance(footage, Recording):
-        raise InputError(f"{job} needs recorded footage, not live streams; record them to files first")
+        raise InputError(
+            f"{job} needs recorded footage, not live streams; record them to files first"
+        )
     return footage

@@ -28,7 +28,9 @@ def by_frame(frames: Array, boxes: Boxes) -> BoxLabels:
 def _read_mot(path: Path, truth: bool, first_frame: int) -> BoxLabels:
     table = read_numbers(path, 6)
     if (table[:, 0] < 1).any():
-        raise InputError(f"{path}: MOT files count frames from 1, but it has frame {table[:, 0].min():g}")
+        raise InputError(
+            f"{path}: MOT files count frames from 1, but it has frame {table[:, 0].min():g}"
+        )
     score = table[:, 6] if table.shape[1] > 6 else np.ones(len(table))
     last = int(table[:, 0].max(initial=0))
     if truth:
@@ -40,7 +42,9 @@ def _read_mot(path: Path, truth: bool, first_frame: int) -> BoxLabels:
     boxes = Boxes(corners(table[:, 2:6]), score, table[:, 1].astype(int))
     frames = by_frame(table[:, 0] - 1 + first_frame, boxes)
     if truth and last < 10 * len(table) + 100_000:
-        return {n: frames.get(n, Boxes.certain([], [])) for n in range(first_frame, first_frame + last)}
+        return {
+            n: frames.get(n, Boxes.certain([], [])) for n in range(first_frame, first_frame + last)
+        }
     return frames
 
 
@@ -69,7 +73,9 @@ def _read_cvml(path: Path) -> BoxLabels:
     frames = {}
     with reading(path, "CVML annotations"):
         for frame in ElementTree.parse(path).getroot().iter("frame"):
-            people = [(o.attrib["id"], box.attrib) for o in frame.iter("object") for box in o.iter("box")]
+            people = [
+                (o.attrib["id"], box.attrib) for o in frame.iter("object") for box in o.iter("box")
+            ]
             table = np.array([[box[k] for k in ("xc", "yc", "w", "h")] for _, box in people], float)
             middle, size = np.split(table.reshape(-1, 4), 2, axis=1)
             boxes = np.hstack([middle - size / 2, middle + size / 2])

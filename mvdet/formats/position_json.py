@@ -10,7 +10,9 @@ from mvdet.errors import InputError
 from mvdet.formats.files import read_json, reading
 
 
-def read_position_folder(folder: Path, locate: Callable[[Array], Array], views: Sequence[int]) -> Labels:
+def read_position_folder(
+    folder: Path, locate: Callable[[Array], Array], views: Sequence[int]
+) -> Labels:
     """`locate` turns position ids into metres. Boxes are kept for `views`, in that order."""
     paths = [path for path in folder.glob("*.json") if path.stem.isdigit()]
     if not paths:

@@ -25,7 +25,9 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise InputError(f"line {key.start_mark.line + 1}: '{key.value}' is given twice")
+                    raise InputError(
+                        f"line {key.start_mark.line + 1}: '{key.value}' is given twice"
+                    )
                 seen.add(key.value)
         return node
 

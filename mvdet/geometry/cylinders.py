@@ -32,7 +32,7 @@ class Cylinders:
         cameras: Sequence[Camera],
         xy: Array,
         height: Array | float = PERSON_HEIGHT,
-        width: float = PERSON_WIDTH,
+        width: Array | float = PERSON_WIDTH,
     ) -> Self:
         """`xy` is (N, 2), or (N, V, 2) for a position of its own in each view."""
         views = [
@@ -47,13 +47,17 @@ class Cylinders:
         visible = np.isfinite(boxes).all(axis=-1)
         left, top, right, bottom = np.moveaxis(np.nan_to_num(boxes), -1, 0)
         middle = (left + right) / 2
-        return cls(np.stack([middle, bottom], -1), np.stack([middle, top], -1), right - left, visible)
+        return cls(
+            np.stack([middle, bottom], -1), np.stack([middle, top], -1), right - left, visible
+        )
 
     def __len__(self) -> int:
         return len(self.width)
 
     def __getitem__(self, index: Any) -> Self:
-        return type(self)(self.foot[index], self.head[index], self.width[index], self.visible[index])
+        return type(self)(
+            self.foot[index], self.head[index], self.width[index], self.visible[index]
+        )
 
     @property
     def apparent_height(self) -> Array:
@@ -81,11 +85,13 @@ class Cylinders:
 
 
 def _in_view(
-    camera: Camera, xy: Array, height: Array | float, width: float
+    camera: Camera, xy: Array, height: Array | float, width: Array | float
 ) -> tuple[Array, Array, Array, Array]:
     middle = lift(xy, height / 2)
     bearing = np.arctan2(*(xy - camera.centre[:2]).T[::-1])
-    aside = lift(np.stack([-np.sin(bearing), np.cos(bearing)], axis=-1) * width / 2)
+    aside = lift(
+        np.stack([-np.sin(bearing), np.cos(bearing)], axis=-1) * np.reshape(width, (-1, 1)) / 2
+    )
     points = np.stack([lift(xy), lift(xy, height), middle, middle + aside])
     pixels, valid = camera.project(points, margin=3 * max(camera.size))
     visible = valid.all(axis=0) & camera.contains(pixels[:3]).any(axis=0)

@@ -23,7 +23,9 @@ class Grid:
 
     def __post_init__(self) -> None:
         if not np.isfinite([*self.x, *self.y, self.cell]).all() or self.cell <= 0:
-            raise InputError("the area and the cell size must be finite, and the cell size positive")
+            raise InputError(
+                "the area and the cell size must be finite, and the cell size positive"
+            )
         if min(self.extent) <= 0:
             raise InputError(f"the area must run from low to high, but x={self.x} and y={self.y}")
         if self.cells > MAX_CELLS:

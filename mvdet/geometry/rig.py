@@ -20,14 +20,18 @@ class Rig(tuple[Camera, ...]):
 
     def __new__(cls, cameras: Iterable[Camera]) -> Self:
         rig = super().__new__(cls, cameras)
-        if not 1 <= len(rig) <= MAX_CAMERAS:
-            raise InputError(f"a rig has 1 to {MAX_CAMERAS} cameras, not {len(rig)}")
-        # Names become file names, and some file systems ignore letter case.
-        names = [name.casefold() for name in rig.names]
-        for camera in rig:
-            if names.count(camera.name.casefold()) > 1:
-                raise InputError(f"two cameras are named '{camera.name}'; give each its own name")
+        cls.check_names(rig.names)
         return rig
+
+    @staticmethod
+    def check_names(names: list[str]) -> None:
+        if not 1 <= len(names) <= MAX_CAMERAS:
+            raise InputError(f"a rig has 1 to {MAX_CAMERAS} cameras, not {len(names)}")
+        # Names become file names, and some file systems ignore letter case.
+        folded = [name.casefold() for name in names]
+        for name in names:
+            if folded.count(name.casefold()) > 1:
+                raise InputError(f"two cameras are named '{name}'; give each its own name")
 
     @classmethod
     def upright(cls, cameras: Iterable[Camera], area: Grid | None = None) -> Self:
@@ -35,7 +39,9 @@ class Rig(tuple[Camera, ...]):
         rig = cls(cameras)
         if sum(np.sign(camera.centre[2]) for camera in rig) < 0:
             flip = np.array([1.0, 1.0, -1.0])
-            rig = cls(replace(camera, R=camera.R * flip, centre=camera.centre * flip) for camera in rig)
+            rig = cls(
+                replace(camera, R=camera.R * flip, centre=camera.centre * flip) for camera in rig
+            )
         # A left-handed world gives every visible point negative depth. One camera alone that
         # looks away is a fault instead, which `check_rig` reports.
         if all(_looks_backwards(camera, area) for camera in rig):
@@ -74,4 +80,6 @@ def _looks_backwards(camera: Camera, area: Grid | None) -> bool:
     if area is None:
         return bool(upwards)
     floor = lift(area.coarse().centres)
-    return bool(replace(camera, R=-camera.R).project(floor)[1].sum() > camera.project(floor)[1].sum())
+    return bool(
+        replace(camera, R=-camera.R).project(floor)[1].sum() > camera.project(floor)[1].sum()
+    )

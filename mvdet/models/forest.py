@@ -46,7 +46,7 @@ class ForestHead(nn.Module):
         self.threshold = torch.from_numpy(np.concatenate([t.threshold for t in trees]))
         self.probability = torch.from_numpy(np.concatenate([t.value[:, 0, 1] for t in trees]))
 
-    def forward(self, embeddings: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, embeddings: Tensor, visible: Tensor | None) -> tuple[Tensor, Tensor]:
         inputs = embeddings.flatten(1)
         nodes = self.roots.expand(len(inputs), -1)
         for _ in range(len(self.branches)):

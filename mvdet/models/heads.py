@@ -13,7 +13,11 @@ class Perceptron(nn.Module):
         sizes = [inputs, *hidden]
         self.features = sizes[-1]
         self.hidden = nn.Sequential(
-            *(part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU(inplace=True)))
+            *(
+                part
+                for pair in pairwise(sizes)
+                for part in (nn.Linear(*pair), nn.ReLU(inplace=True))
+            )
         )
         self.out = nn.Linear(self.features, 2)
 

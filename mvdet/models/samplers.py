@@ -96,7 +96,9 @@ class MapSampler(Sampler):
     def encode(self, images: Tensor) -> Tensor:
         columns, rows = self._map_size((images.shape[2], images.shape[1]))
         total = None
-        for lateral, level in zip(self.lateral, self.trunk(self.trunk.normalise(images)), strict=True):
+        for lateral, level in zip(
+            self.lateral, self.trunk(self.trunk.normalise(images)), strict=True
+        ):
             level = lateral(level)
             if level.shape[2:] != (rows, columns):
                 level = functional.interpolate(level, (rows, columns), mode="bilinear")

@@ -16,10 +16,10 @@ from mvdet.models.nms import centroids, nms_boxes, nms_points, peaks
 from mvdet.models.queries import Queries
 from mvdet.models.spec import ModelSpec, NmsSpec
 from mvdet.models.trained import TrainedModel
-from mvdet.settings import Precision
 from mvdet.scene import Site
+from mvdet.settings import Precision
 
-_CENTROID_REACH = 0.3
+_CENTROID_REACH = 0.25
 """Metres around a peak over which its position is averaged."""
 
 
@@ -30,6 +30,7 @@ class Layout:
         self.site, self.margin = site, spec.margin
         self.area = site.regrid(spec.cell)
         self.grid = self.area.padded(spec.margin)
+        self.reach = max(1, round(_CENTROID_REACH / self.grid.cell))
         size = spec.input_size
         if size is None and spec.person_height is None:
             size = max(camera.size for camera in site.rig)
@@ -58,8 +59,7 @@ class Layout:
             # Logits still rank cells whose probabilities have all rounded to 1.
             top = peaks(logits, probability >= threshold)
             cells = np.ravel_multi_index(tuple(top.T), logits.shape)
-            reach = max(1, round(_CENTROID_REACH / self.grid.cell))
-            xy = self.grid.position(centroids(probability, top, reach))
+            xy = self.grid.position(centroids(probability, top, self.reach))
             kept = nms_points(xy, logits.flat[cells], nms.radius)
         found = Detections(xy[kept], probability.flat[cells[kept]].astype(float))
         return found[self.site.contains(found.xy)]
@@ -83,7 +83,9 @@ class Scorer:
         sampler = self.network.sampler
         # A CPU wants chunks that stay in its cache, and a GPU wants few launches.
         step = max(1, sampler.chunk * (1 if self.device.type == "cpu" else 16) // len(live))
-        chunks = [queries.rows(slice(at, at + step)) for at in range(0, self.layout.grid.cells, step)]
+        chunks = [
+            queries.rows(slice(at, at + step)) for at in range(0, self.layout.grid.cells, step)
+        ]
         plans = [(sampler.plan(chunk, self.layout.canvas.size), chunk.visible) for chunk in chunks]
         return plans, ~queries.visible.any(dim=1)
 

@@ -21,6 +21,10 @@ class TrainedModel:
     """That rig's signature; empty after monocular training."""
     threshold: float = 0.5
     """The score from which a detection counts, chosen on validation frames."""
+    frames: list[int] = field(default_factory=list)
+    """The first and last frame number that it was trained on."""
+    sampling: dict[str, Any] = field(default_factory=dict)
+    """How its examples were drawn, so that they can be scored alike."""
 
     @property
     def spec(self) -> ModelSpec:
@@ -32,6 +36,8 @@ class TrainedModel:
             "cameras": self.cameras,
             "rig": self.rig,
             "threshold": float(self.threshold),
+            "frames": self.frames,
+            "sampling": self.sampling,
             "weights": self.network.state_dict(),
         }
 
@@ -45,7 +51,11 @@ class TrainedModel:
             cameras = [str(name) for name in content["cameras"]]
             network = Network(ModelSpec.parse(content["spec"]), len(cameras))
             network.load_state_dict(content["weights"])
-            return cls(network.eval(), cameras, dict(content["rig"]), float(content["threshold"]))
+            return cls(
+                network.eval(),
+                cameras,
+                *(content[key] for key in ("rig", "threshold", "frames", "sampling")),
+            )
 
     def view_order(self, rig: Rig) -> list[int]:
         """The rig's views in the order in which the head takes them."""

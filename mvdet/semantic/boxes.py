@@ -42,7 +42,9 @@ def box_source(
         find = _from_network(options, site, device, precision, live)
 
     def usable(view: int, found: Boxes) -> Boxes:
-        keep = (found.score >= options.threshold) & (found.xyxy[:, 2:] > found.xyxy[:, :2] + 1).all(1)
+        keep = (found.score >= options.threshold) & (found.xyxy[:, 2:] > found.xyxy[:, :2] + 1).all(
+            1
+        )
         for polygon in site.rig[view].ignore:
             keep &= ~in_polygon((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2, polygon)
         return found[keep]
@@ -59,7 +61,9 @@ def _from_files(folder: Path, site: Site) -> Callable[[int, int, Array], Boxes]:
         paths = [folder / f"{name}{end}" for end in (".txt", ".csv", ".json", "/det/det.txt")]
         path = next(filter(Path.is_file, paths), None)
         if path is None:
-            raise InputError(f"{folder}: camera '{name}' needs {name}.txt (MOT) or {name}.json (COCO)")
+            raise InputError(
+                f"{folder}: camera '{name}' needs {name}.txt (MOT) or {name}.json (COCO)"
+            )
         tables.append(read_boxes(path))
     return lambda view, number, image: tables[view].get(number, Boxes())
 
@@ -80,7 +84,6 @@ def _from_network(
     cache = None if live else Cache(options.cache)
 
     def find(view: int, number: int, image: Array) -> Boxes:
-
 
         camera = site.rig[view]
         image = camera.blank(cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA))

@@ -26,7 +26,9 @@ class Cache:
             with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
                 return database.execute(statement, values).fetchall()
         except sqlite3.Error as error:
-            raise InputError(f"{self.path}: {error}. It is only a cache, and can be deleted") from None
+            raise InputError(
+                f"{self.path}: {error}. It is only a cache, and can be deleted"
+            ) from None
 
     def get(self, settings: bytes, image: Array, compute: Callable[[], Array]) -> Array:
         """The key holds the pixels themselves, so a changed file is never mistaken for the old."""
@@ -37,5 +39,7 @@ class Cache:
             return stored
         result, buffer = compute(), io.BytesIO()
         np.save(buffer, result)
-        self._query("INSERT OR REPLACE INTO results VALUES (?, ?)", digest.digest(), buffer.getvalue())
+        self._query(
+            "INSERT OR REPLACE INTO results VALUES (?, ?)", digest.digest(), buffer.getvalue()
+        )
         return result

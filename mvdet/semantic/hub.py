@@ -30,5 +30,7 @@ def load_pretrained(kind: str, name: str) -> tuple[Any, Any]:
         ) from None
     # The library would fill these with random numbers.
     if missing := sorted(report["missing_keys"]):
-        raise InputError(f"the model '{name}' has no weights for this task: {missing[0]} is missing")
+        raise InputError(
+            f"the model '{name}' has no weights for this task: {missing[0]} is missing"
+        )
     return model.eval(), processor

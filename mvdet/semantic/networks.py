@@ -8,11 +8,11 @@ import torch
 from torch import nn
 
 from mvdet.detections import Array, Boxes
-from mvdet.settings import Precision
 from mvdet.errors import InputError
 from mvdet.models.backbones import load_weights
 from mvdet.models.hardware import uses_bf16
 from mvdet.semantic.hub import load_pretrained
+from mvdet.settings import Precision
 
 LOWEST_SCORE = 0.05
 
@@ -35,7 +35,9 @@ class BoxNetwork:
     def __call__(self, image: Array) -> Boxes:
         with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.bf16):
             found, people = self._run(np.ascontiguousarray(image))
-        boxes, scores, labels = (found[key].double().cpu().numpy() for key in ("boxes", "scores", "labels"))
+        boxes, scores, labels = (
+            found[key].double().cpu().numpy() for key in ("boxes", "scores", "labels")
+        )
         return Boxes(boxes, scores)[np.isin(labels, people) & (scores >= LOWEST_SCORE)]
 
 
@@ -55,7 +57,9 @@ class HubDetector(BoxNetwork):
         inputs = self.processor(images=image, do_resize=fixed, return_tensors="pt")
         outputs = self.model(**inputs.to(self.device))
         outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
-        found = self.processor.post_process_object_detection(outputs, LOWEST_SCORE, [image.shape[:2]])
+        found = self.processor.post_process_object_detection(
+            outputs, LOWEST_SCORE, [image.shape[:2]]
+        )
         return found[0], self.people
 
 

@@ -45,12 +45,16 @@ class Tiling:
         if needed <= 1.25 * zoom:
             return cls(turns, zoom)
         small = people[people.apparent_height * zoom < person_height]
-        points = (np.concatenate([small.foot, small.head]) - np.divide(camera.size, 2)) @ turn.T + size / 2
+        points = (
+            np.concatenate([small.foot, small.head]) - np.divide(camera.size, 2)
+        ) @ turn.T + size / 2
         overlap = person_height / zoom
         low = np.maximum(points.min(axis=0) - overlap, 0)
         high = np.minimum(points.max(axis=0) + overlap, size)
         tile = np.minimum(np.array([1066, 600]) / needed, size)
-        counts = np.maximum(np.ceil((high - low - overlap) / np.maximum(tile - overlap, tile / 2)), 1)
+        counts = np.maximum(
+            np.ceil((high - low - overlap) / np.maximum(tile - overlap, tile / 2)), 1
+        )
         tile = np.clip((high - low + (counts - 1) * overlap) / counts, tile * 0.6, tile)
         first, last = np.minimum(low, size - tile), np.maximum(high - tile, 0)
         xs, ys = (np.linspace(first[axis], last[axis], int(counts[axis])) for axis in (0, 1))
@@ -65,7 +69,9 @@ class Tiling:
         found = _merge(passes)
         boxes = found.xyxy
         for _ in range(self.turns):  # Undo one turn.
-            boxes = np.column_stack([height - boxes[:, 3], boxes[:, 0], height - boxes[:, 1], boxes[:, 2]])
+            boxes = np.column_stack(
+                [height - boxes[:, 3], boxes[:, 0], height - boxes[:, 1], boxes[:, 2]]
+            )
             width, height = height, width
         return Boxes(boxes, found.score)
 
@@ -85,7 +91,9 @@ def _look(
 
 def _merge(passes: list[Boxes]) -> Boxes:
     """Drop a box that repeats, or is a piece of, a better one from another pass."""
-    boxes, scores = (np.concatenate([getattr(p, name) for p in passes]) for name in ("xyxy", "score"))
+    boxes, scores = (
+        np.concatenate([getattr(p, name) for p in passes]) for name in ("xyxy", "score")
+    )
     source = np.repeat(range(len(passes)), [len(found) for found in passes])
     iou = box_iou(boxes, boxes)
     inside = box_intersection(boxes, boxes) > 0.85 * box_area(boxes)

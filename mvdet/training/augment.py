@@ -18,7 +18,9 @@ def random_affine(rng: Generator, size: Size, options: Augmentation) -> Array:
     middle = (np.array(size) - 1) / 2
     affine = np.eye(3)
     affine[:2, :2] = linear
-    affine[:2, 2] = middle - linear @ middle + rng.uniform(-1, 1, 2) * options.shift * np.array(size)
+    affine[:2, 2] = (
+        middle - linear @ middle + rng.uniform(-1, 1, 2) * options.shift * np.array(size)
+    )
     return affine
 
 

@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 
 
 class _CheckpointFiles(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
         write_checkpoint(Path(path), checkpoint)
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -46,9 +48,6 @@ def fit(model: TrainedModel, task: Task, schedule: Schedule, out: Path) -> dict[
     `out/last.ckpt` is written after each epoch. If it exists, training goes on from it.
     """
     device = training_device(schedule)
-    processes = schedule.num_nodes * (
-        schedule.devices if isinstance(schedule.devices, int) else len(schedule.devices)
-    )
     module = OccupancyModule(model, task, schedule)
     last = out / "last.ckpt"
     if last.exists():
@@ -65,7 +64,7 @@ def fit(model: TrainedModel, task: Task, schedule: Schedule, out: Path) -> dict[
                 accelerator=device.type,
                 devices=schedule.devices,
                 num_nodes=schedule.num_nodes,
-                strategy="ddp" if processes > 1 else "auto",
+                strategy="ddp" if schedule.processes > 1 else "auto",
                 precision="bf16-mixed" if uses_bf16(device, schedule.precision) else "32-true",
                 max_epochs=schedule.epochs,
                 logger=TensorBoardLogger(out, "tensorboard", "", default_hp_metric=False),

@@ -19,10 +19,10 @@ from mvdet.metrics.clear import THRESHOLDS, best_threshold
 from mvdet.models.queries import Queries
 from mvdet.models.scorer import Layout, Scorer
 from mvdet.models.trained import TrainedModel
+from mvdet.sampling import spread
 from mvdet.training.augment import random_affine, recolour
 from mvdet.training.occlusion import merge_people, paint_occluders
 from mvdet.training.options import Augmentation, Schedule
-from mvdet.training.splits import spread
 from mvdet.training.store import FrameStore
 from mvdet.training.task import Batch, Verdict
 
@@ -35,7 +35,9 @@ _WINDOW = 128
 class FrameValidation:
     """Scores labelled frames as `detect` would, and finds the best threshold for them."""
 
-    def __init__(self, layout: Layout, frames: FrameStore, labels: Labels, schedule: Schedule) -> None:
+    def __init__(
+        self, layout: Layout, frames: FrameStore, labels: Labels, schedule: Schedule
+    ) -> None:
         self.layout, self.frames, self.precision = layout, frames, schedule.precision
         numbers = [number for number in frames.numbers if number in labels]
         self.labels = {n: labels[n] for n in spread(numbers, schedule.validation_frames)}
@@ -58,7 +60,9 @@ class FrameValidation:
         # Red is the model's answer and green the truth, so agreement shows as yellow.
         picture = np.stack([expit(logits), truth, 0.25 * self.layout.inside], axis=-1)[::-1]
         scores = {key: counts.summary()[key] for key in ("moda", "modp", "precision", "recall")}
-        return Verdict(scores | {"threshold": threshold}, threshold, picture.repeat(3, 0).repeat(3, 1))
+        return Verdict(
+            scores | {"threshold": threshold}, threshold, picture.repeat(3, 0).repeat(3, 1)
+        )
 
 
 def heat(cells: Array, people: Array, sigma: float) -> Array:
@@ -80,7 +84,9 @@ class FrameTask(FrameValidation):
         frames = FrameStore(footage, [*training, *validation], layout.canvas.reduce)
         super().__init__(layout, frames, validation, schedule)
         self.people = training | validation
-        self.training = [number for number in frames.numbers if number in training] or frames.numbers
+        self.training = [
+            number for number in frames.numbers if number in training
+        ] or frames.numbers
         self.options, self.seed, self.frames_per_step = options, seed, schedule.frames_per_step
         self.order = model.view_order(layout.site.rig)
         self.any_views = model.spec.head == "pooled"
@@ -133,7 +139,9 @@ class FrameTask(FrameValidation):
             cells = cells[start : start + _WINDOW][:: rng.choice([-1, 1])].T
         return cells.T if turn else cells
 
-    def _compose(self, rng: Generator, pool: Sequence[int]) -> tuple[list[Array | None], Detections]:
+    def _compose(
+        self, rng: Generator, pool: Sequence[int]
+    ) -> tuple[list[Array | None], Detections]:
         """A random frame, at times with the people of a second one added."""
         number = pool[rng.integers(len(pool))]
         pictures, people = self.frames.images(number), self.people[number]
@@ -166,7 +174,9 @@ class FrameTask(FrameValidation):
         if len(up) > 1 and rng.random() < options.drop_cameras:
             up = rng.permutation(up)[: rng.integers(min(2, len(up) - 1), len(up))]
         affines = np.stack([random_affine(rng, canvas.size, options) for _ in rig])
-        places = self.layout.grid.centres[rng.integers(self.layout.grid.cells, size=rng.integers(options.occluders + 1))]
+        places = self.layout.grid.centres[
+            rng.integers(self.layout.grid.cells, size=rng.integers(options.occluders + 1))
+        ]
         heights = rng.uniform(0.5, 2, len(places))
         occluders = Cylinders.project(rig, places, heights).warped(affines @ canvas.affines)
         inputs: list[Array | None] = [None] * len(rig)

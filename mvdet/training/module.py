@@ -43,7 +43,9 @@ class _Epoch:
         return len(self.steps)
 
     def __iter__(self) -> Iterator[Batch]:
-        return map_ahead(lambda n: self.task.batch(n, self.with_validation), self.steps, self.workers)
+        return map_ahead(
+            lambda n: self.task.batch(n, self.with_validation), self.steps, self.workers
+        )
 
 
 class OccupancyModule(pl.LightningModule):
@@ -53,7 +55,7 @@ class OccupancyModule(pl.LightningModule):
         self.scores: dict[str, float] = {}
         self.network.train()
         if schedule.freeze:
-            self.network.sampler.trunk.requires_grad_(False).eval()
+            self.network.sampler.trunk.eval()
 
     @property
     def _steps(self) -> int:

@@ -18,7 +18,9 @@ def _nearness(image: Array, people: Cylinders) -> Array:
         for index in np.argsort(people.width):
             if people.visible[index]:
                 width = people.width[index]
-                nearness[pixel_span(boxes[index] + slack * width * np.array([-1, -1, 1, 1]))] = width * rank
+                nearness[pixel_span(boxes[index] + slack * width * np.array([-1, -1, 1, 1]))] = (
+                    width * rank
+                )
     return nearness
 
 

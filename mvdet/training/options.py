@@ -1,9 +1,10 @@
 """The settings of a training. conf/trainer, conf/sampling and conf/train.yaml describe each key."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from mvdet.models.spec import ModelSpec
 from mvdet.settings import Precision, Settings, Share
 
 
@@ -30,6 +31,12 @@ class Schedule(Settings):
     precision: Precision
     workers: PositiveInt
 
+    @property
+    def processes(self) -> int:
+        return self.num_nodes * (
+            self.devices if isinstance(self.devices, int) else len(self.devices)
+        )
+
 
 class Sampling(Settings):
     positive_ratio: float = Field(gt=0, lt=1)
@@ -51,3 +58,23 @@ class Augmentation(Settings):
     occluders: NonNegativeInt
     crowd: Share
     sigma: PositiveFloat
+
+
+class Monocular(Settings):
+    data: dict[str, Any]
+    trainer: Schedule
+    sampling: Sampling
+    test_images: PositiveInt | None
+    nms_overlap: Share
+
+
+class Recipe(Settings):
+    """All that the multi-view stage depends on, beside its data."""
+
+    model: ModelSpec
+    trainer: Schedule
+    sampling: Sampling
+    augment: Augmentation
+    init: str | None
+    weights: str
+    seed: NonNegativeInt

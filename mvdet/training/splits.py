@@ -1,21 +1,12 @@
 """Which frames train, validate and test. Each is a stretch of time, as neighbours look alike."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from mvdet.detections import Labels
 from mvdet.errors import InputError
-
-T = TypeVar("T")
-
-
-def spread(items: Sequence[T], count: int | None) -> list[T]:
-    """At most `count` items, evenly spaced."""
-    if count is None or len(items) <= count:
-        return list(items)
-    return [items[index] for index in np.linspace(0, len(items) - 1, count).round().astype(int)]
+from mvdet.examples import Examples
 
 
 def first_held_out(frames: Sequence[int], share: float) -> int:
@@ -35,3 +26,11 @@ def split_labels(labels: Labels, share: float) -> tuple[Labels, Labels]:
     if not any(map(len, earlier.values())):
         raise InputError("the training frames show nobody, so there is nothing to learn from")
     return earlier, {frame: people for frame, people in labels.items() if frame >= first}
+
+
+def split_examples(examples: Examples, share: float) -> tuple[Examples, Examples]:
+    people = examples[examples.positive]
+    first = first_held_out(people.frames[people.visible].tolist(), share)
+    return examples.within(lambda frames: frames < first), examples.within(
+        lambda frames: frames >= first
+    )

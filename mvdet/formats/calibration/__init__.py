@@ -38,9 +38,13 @@ def read_calibration(path: Path, camera: str = "") -> Calibration:
         elif suffix == ".json":
             content = read_json(path)
         elif suffix in (".yaml", ".yml"):
-            content = read_opencv_storage(path) if "!!binary" in read_text(path) else read_yaml(path)
+            content = (
+                read_opencv_storage(path) if "!!binary" in read_text(path) else read_yaml(path)
+            )
         else:
-            raise InputError("a calibration is an .xml, .yaml, .json, .toml, .txt, .csv or .npy file")
+            raise InputError(
+                "a calibration is an .xml, .yaml, .json, .toml, .txt, .csv or .npy file"
+            )
         if isinstance(content, list):
             return from_matrix(content)
         if not isinstance(content, dict):

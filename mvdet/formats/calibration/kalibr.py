@@ -23,7 +23,9 @@ def from_kalibr(chain: dict[str, Any], camera: str) -> Calibration:
         pose = numbers(chain[name]["T_cn_cnm1"], "T_cn_cnm1", 4, 4) @ pose
     entry = chain[names[index]]
     if entry.get("camera_model", "pinhole") != "pinhole":
-        raise InputError(f"the camera model '{entry['camera_model']}' is not supported; use pinhole")
+        raise InputError(
+            f"the camera model '{entry['camera_model']}' is not supported; use pinhole"
+        )
     return Calibration(
         K=intrinsics(*numbers(entry["intrinsics"], "intrinsics", 4)),
         lens=lens(entry["distortion_coeffs"], entry["distortion_model"]),

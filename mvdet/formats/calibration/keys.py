@@ -1,6 +1,7 @@
 """Calibrations written as keys and values: inline, OpenCV's YAML and XML, and ROS camera_info."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from scipy.linalg import rq
 from mvdet.errors import InputError
 from mvdet.formats.calibration.record import Calibration, image_size, lens, numbers, rotation
 from mvdet.formats.files import read_text
+from mvdet.geometry.camera import Camera
+from mvdet.geometry.lens import FisheyeLens, TsaiLens
 
 # Authors name OpenCV's keys freely. These are compared in lower case, without underscores.
 _SPELLINGS = {
@@ -47,6 +50,18 @@ def from_keys(content: Mapping[str, Any]) -> Calibration:
         t=numbers(given["t"], "t", 3) if "t" in given else None,
         size=None if size is None else image_size(size),
     )
+
+
+def to_keys(camera: Camera) -> dict[str, Any]:
+    """For a camera in a right-handed world, in metres."""
+    keys = {
+        "K": camera.K.tolist(),
+        "dist": list(astuple(camera.lens)),
+        "model": {FisheyeLens: "fisheye", TsaiLens: "tsai"}.get(type(camera.lens), "opencv"),
+        "R": camera.R.tolist(),
+        "t": (-camera.R @ camera.centre).tolist(),
+    }
+    return keys | {"size": list(camera.size)}
 
 
 def from_matrix(values: Any) -> Calibration:

@@ -7,7 +7,9 @@ from mvdet.formats.calibration.record import Calibration, image_size, numbers, p
 
 
 def from_nvidia(content: dict[str, Any], camera: str) -> Calibration:
-    sensors = [([str(s["id"])], s) for s in content["sensors"] if s.get("type", "camera") == "camera"]
+    sensors = [
+        ([str(s["id"])], s) for s in content["sensors"] if s.get("type", "camera") == "camera"
+    ]
     sensor = sensors[0][1] if len(sensors) == 1 else pick(sensors, camera)
     attributes = {item["name"]: item["value"] for item in sensor.get("attributes", [])}
     stated = [attributes.get("frameWidth"), attributes.get("frameHeight")]

@@ -10,7 +10,7 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.geometry.camera import Camera, Size, same_shape
-from mvdet.geometry.lens import FisheyeLens, Lens, OpenCVLens
+from mvdet.geometry.lens import FisheyeLens, Lens, OpenCVLens, TsaiLens
 
 T = TypeVar("T")
 
@@ -89,7 +89,6 @@ def image_size(values: Any) -> Size:
 def rotation(values: Any, name: str = "R") -> Array:
     """From a 3x3 matrix or a Rodrigues vector."""
 
-
     array = numbers(values, name)
     return cv2.Rodrigues(array)[0] if len(array) == 3 else numbers(array, name, 3, 3)
 
@@ -100,6 +99,8 @@ def lens(values: Any, model: str = "opencv") -> Lens:
         if len(terms) < 4 or terms[4:].any():
             raise InputError(f"a fisheye lens has 4 distortion terms, not {len(terms)}")
         return FisheyeLens(*terms[:4].tolist())
+    if model == "tsai":
+        return TsaiLens(*numbers(values, "a Tsai lens's dist", 1).tolist())
     if model not in ("opencv", "plumb_bob", "rational_polynomial", "radtan", "none"):
         raise InputError(f"the lens model '{model}' is not supported; use opencv or fisheye")
     if terms[8:].any():

@@ -27,7 +27,10 @@ class Trunk(nn.Module):
     std: Tensor
 
     def __init__(
-        self, layers: nn.Module, statistics: Sequence[Sequence[float]] = IMAGENET, pool: bool = False
+        self,
+        layers: nn.Module,
+        statistics: Sequence[Sequence[float]] = IMAGENET,
+        pool: bool = False,
     ) -> None:
         super().__init__()
         self.layers, self.pool = layers, pool

@@ -16,7 +16,9 @@ def build(spec: ModelSpec, weights: str | None) -> Trunk:
     name = spec.backbone.removeprefix("timm/")
     # A name with a source prefix would make a checkpoint reach for the network or the disk.
     if ":" in name or not timm.is_model(name):
-        raise InputError(f"model.backbone={spec.backbone} is not googlenet, alexnet or a timm model")
+        raise InputError(
+            f"model.backbone={spec.backbone} is not googlenet, alexnet or a timm model"
+        )
     try:
         whole = timm.create_model(name, features_only=True)
     except (RuntimeError, AttributeError) as error:

@@ -1,0 +1,15 @@
+# @package _global_
+# The paper's two stages at a size for two cores, on rendered stand-ins, from random weights.
+miniatures: {clips: 4, frames: 200, labelled: 6}
+weights: random
+model:
+  crop: {size: 48}
+  hidden: [256, 128]
+mono:
+  trainer: {epochs: 4, steps_per_epoch: 80, optimizer: adamw, lr: 0.001, one_cycle: true}
+  sampling: {jitter: true}
+  test_images: 4
+trainer:
+  epochs: 12
+  lr: 0.001
+  one_cycle: true

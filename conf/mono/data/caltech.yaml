@@ -1,0 +1,2 @@
+defaults:
+  - /data/caltech@_here_

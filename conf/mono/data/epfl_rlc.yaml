@@ -1,0 +1,2 @@
+defaults:
+  - /data/epfl_rlc@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /data/mot@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /data/pets@_here_

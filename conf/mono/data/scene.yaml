@@ -1,0 +1,2 @@
+defaults:
+  - /data/scene@_here_

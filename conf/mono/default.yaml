@@ -1,0 +1,15 @@
+defaults:
+  - /trainer@trainer: default
+  - /sampling@sampling: default
+  - _self_
+
+trainer:
+  epochs: 10
+  optimizer: sgd
+  lr: 0.005
+  freeze: false
+sampling:
+  input_dropout: true
+  negatives_per_frame: 24
+test_images: null    # score the miss rate on this many images; null is all
+nms_overlap: 0.4     # IoU, among the proposals

@@ -1,0 +1,5 @@
+import sys
+
+from mvdet.commands import main
+
+sys.exit(main())

@@ -1,0 +1,51 @@
+"""mvdet demo"""
+
+import logging
+from dataclasses import replace
+
+from mvdet.commands.config import Config, load, open_scene, options
+from mvdet.commands.evaluate import EVALUATION_WRITES, EvaluateOptions, evaluate_method
+from mvdet.commands.finding import Method
+from mvdet.commands.output import Output
+from mvdet.commands.train import MODEL_WRITES, load_init, train_and_save
+from mvdet.datasets.rendered import demo_world
+from mvdet.datasets.rendered.files import write_scene
+from mvdet.errors import InputError
+from mvdet.evaluation import test_numbers
+from mvdet.formats.images import write_image
+from mvdet.plots.mosaic import Mosaic
+from mvdet.sampling import spread
+from mvdet.training.options import Recipe
+
+log = logging.getLogger(__name__)
+
+
+def run(config: Config) -> None:
+    recipe, data = options(Recipe, config), dict(config["data"])
+    if not data.pop("_target_").endswith("rendered.read"):
+        raise InputError("the demo renders its own scene; for other data use `mvdet train`")
+    output = Output("demo", config, ("scene", "pictures", *MODEL_WRITES[:-1], *EVALUATION_WRITES))
+    rendered, init = open_scene(config["data"]), load_init(recipe)
+    out, (width, depth) = output.open(), data["area"]
+    log.info("rendering %d frames from %d cameras", data["frames"], data["cameras"])
+    file = write_scene(
+        demo_world(**data),
+        out / "scene",
+        test_from=rendered.test_frames and rendered.test_frames.start,
+        zones={"shop": [[0, 0], [0.4 * width, 0], [0.4 * width, 0.5 * depth], [0, 0.5 * depth]]},
+        lines={"door": [[0.7 * width, 0], [0.7 * width, depth]]},
+    )
+    scoring = load(
+        "evaluate",
+        [f"data.path={file}", f"checkpoint={out / 'model.ckpt'}", "track=true", "video=true"],
+    )
+    scene = replace(open_scene(scoring["data"]), name=rendered.name)
+    train_and_save(scene, recipe, init, out)
+    settings, numbers = options(EvaluateOptions, scoring), test_numbers(scene)
+    method = Method(scene, settings, candidates=True)
+    metrics = evaluate_method(method, numbers, settings, out)
+    for frame in method.find(scene.footage.shots(spread(numbers, 4))):
+        picture = Mosaic(scene).draw(frame.shot, frame.people, scene.labels[frame.shot.number])
+        write_image(out / "pictures" / f"frame_{frame.shot.number}.png", picture)
+    print("On rendered frames, of people whom the model has not seen:")
+    output.finish(metrics)

@@ -1,0 +1,143 @@
+"""mvdet evaluate"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import PositiveFloat
+
+from mvdet.commands.config import Config, load, open_data, open_scene, options
+from mvdet.commands.finding import WRITES, FindOptions, Method
+from mvdet.commands.output import Output
+from mvdet.errors import InputError
+from mvdet.evaluation import evaluate_frames, score_positions, test_numbers
+from mvdet.examples import ImageSet
+from mvdet.footage.recording import recorded
+from mvdet.formats.positions import read_positions
+from mvdet.formats.tables import write_table
+from mvdet.metrics.miss_rate import miss_rate
+from mvdet.scene import Scene
+
+log = logging.getLogger(__name__)
+
+EVALUATION_WRITES = (*WRITES, "stages.csv", "precision_recall.png", "errors.png", "metrics.json")
+
+
+class EvaluateOptions(FindOptions):
+    detections: str | None
+    labels: str | None
+    radius: PositiveFloat
+    track_radius: PositiveFloat
+
+
+def run(config: Config) -> None:
+    settings = options(EvaluateOptions, config)
+    output = Output(
+        "evaluate", config, ("metrics.json",) if settings.detections else EVALUATION_WRITES
+    )
+    if settings.detections:
+        metrics = _score_files(Path(settings.detections).expanduser(), settings, config)
+        output.open()
+    else:
+        scene = open_scene(config["data"])
+        if settings.labels:
+            file = Path(settings.labels).expanduser()
+            scene = replace(scene, read_labels=lambda: read_positions(file))
+        method, numbers = Method(scene, settings, candidates=True), []
+        if scene.read_labels or scene.examples is None:
+            numbers = _in_range(test_numbers(scene), settings)[:: settings.step]
+        metrics = _score_examples(method) | evaluate_method(
+            method, numbers, settings, output.open()
+        )
+    output.finish(metrics)
+
+
+def _in_range(numbers: list[int], settings: EvaluateOptions) -> list[int]:
+    chosen = [
+        n for n in numbers if settings.start <= n and (settings.stop is None or n < settings.stop)
+    ]
+    if not chosen:
+        raise InputError(
+            f"no labelled frame lies from start={settings.start} to stop={settings.stop}"
+        )
+    return chosen
+
+
+def _score_files(detections: Path, settings: EvaluateOptions, config: Config) -> dict[str, float]:
+    if settings.checkpoint:
+        raise InputError("give either detections= or checkpoint=, not both")
+    if settings.labels:
+        truth = read_positions(Path(settings.labels).expanduser())
+    elif config["data"].get("path") == "???":
+        raise InputError("detections= needs labels=FILE, or a data set with labels")
+    else:
+        data = config["data"]
+        source = open_data(data | {"proposals": str(detections)} if "proposals" in data else data)
+        if isinstance(source, ImageSet):
+            if not source.test or source.proposals is None:
+                raise InputError(
+                    f"{data['path']}: no test annotations (for Caltech: set06 to set10)"
+                )
+            return miss_rate(
+                (source.standardise(source.proposals(n)), t) for n, t in source.test.items()
+            )
+        truth = {frame: people for frame, people in source.labels.items() if source.is_test(frame)}
+    truth = {frame: truth[frame] for frame in _in_range(sorted(truth), settings)[:: settings.step]}
+    found = read_positions(detections)
+    if settings.threshold:
+        found = {
+            frame: people[people.score >= settings.threshold] for frame, people in found.items()
+        }
+    return score_positions(found, truth, settings.radius, settings.track_radius)
+
+
+def _score_examples(method: Method) -> dict[str, float]:
+    if method.scene.examples is None or not method.options.checkpoint:
+        return {}
+    from mvdet.models.hardware import pick_device
+    from mvdet.training.options import Sampling
+    from mvdet.training.scoring import score_examples
+
+    sampling = Sampling.parse(load("train", [])["sampling"] | method.model.sampling)
+    device = pick_device(method.options.device)
+    return score_examples(method.model, method.scene, sampling, device, method.options.precision)
+
+
+def _warn_if_seen(method: Method, scene: Scene, numbers: list[int]) -> None:
+    if method.options.checkpoint and method.model.frames and scene.rig.is_part_of(method.model.rig):
+        first, last = method.model.frames
+        if seen := sum(first <= number <= last for number in numbers):
+            log.warning(
+                "%d of these frames have numbers that the model was trained on (%d to %d). "
+                "If this is the same footage, add start=%d",
+                *(seen, first, last, last + 1),
+            )
+
+
+def evaluate_method(
+    method: Method, numbers: list[int], settings: EvaluateOptions, out: Path
+) -> dict[str, float]:
+    """Run on the labelled frames `numbers`, and write the results, the tables and the report."""
+    scene = method.scene
+    if not numbers:
+        log.warning(
+            "%s has no labels of whole frames, so there is no MODA; give labels=FILE", scene.name
+        )
+        return {}
+    _warn_if_seen(method, scene, numbers)
+    shown = numbers
+    if settings.track and settings.step == 1:
+        # A tracker needs the frames between the labelled ones too.
+        footage = recorded(scene.footage, "evaluation")
+        shown = footage.select(numbers[0], numbers[-1] + 1).tolist()
+    result = evaluate_frames(
+        method.run(shown, out), scene, numbers, settings.radius, settings.track_radius
+    )
+    if result.stages:
+        write_table(out / "stages.csv", result.stages)
+    summary = method.summarise(out)
+    if settings.report:
+        from mvdet.plots.report import write_report
+
+        write_report(out, scene, summary, result)
+    return result.metrics | {"threshold": method.threshold}

@@ -1,0 +1,42 @@
+"""mvdet study"""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from mvdet.commands.config import Config, open_scene, options
+from mvdet.commands.output import Output
+from mvdet.formats.tables import format_rows, write_table
+from mvdet.models.trained import TrainedModel
+from mvdet.studies import STUDIES, Study
+from mvdet.training.options import Recipe
+
+
+class StudyOptions(Recipe):
+    study: Literal["views", "tree", "nms", "folds"]
+    checkpoint: str
+    folds: int = Field(ge=2)
+    test_frames: PositiveInt | None
+
+
+def run(config: Config) -> None:
+    settings = options(StudyOptions, config)
+    name = settings.study
+    output = Output(
+        f"study-{name}",
+        config,
+        (*["fold-[0-9]*"] * (name == "folds"), f"{name}.csv", f"{name}.png"),
+    )
+    model, scene = (
+        TrainedModel.load(Path(settings.checkpoint).expanduser()),
+        open_scene(config["data"]),
+    )
+    recipe, out = settings.model_copy(update={"model": model.spec}), output.open()
+    rows, chart = STUDIES[name](
+        Study(model, scene, recipe, settings.folds, settings.test_frames, out)
+    )
+    write_table(out / f"{name}.csv", rows)
+    chart.savefig(out / f"{name}.png")
+    print(format_rows([rows[0], *(row.values() for row in rows)]), end="")
+    output.finish()

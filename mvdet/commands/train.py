@@ -1,0 +1,130 @@
+"""mvdet train"""
+
+import hashlib
+import json
+import logging
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import PositiveInt
+
+from mvdet.commands.config import Config, open_data, open_scene, options
+from mvdet.commands.output import Output, is_worker
+from mvdet.formats.files import read_json, write_json
+from mvdet.models.backbones import build_trunk
+from mvdet.models.trained import TrainedModel
+from mvdet.scene import Scene
+from mvdet.settings import Settings
+from mvdet.training.fit import training_device
+from mvdet.training.monocular import MonocularStage, monocular_spec
+from mvdet.training.multiview import train_multiview, with_test_split
+from mvdet.training.options import Monocular, Recipe
+from mvdet.training.scoring import score_examples, score_frames
+
+log = logging.getLogger(__name__)
+
+MODEL_WRITES = ("model.ckpt", "last.ckpt", "tensorboard", "metrics.json")
+
+
+class Miniatures(Settings):
+    clips: PositiveInt
+    frames: PositiveInt
+    labelled: PositiveInt
+
+
+class TrainOptions(Recipe):
+    mono: Monocular
+    stage: Literal["auto", "both", "mono", "multiview"]
+    miniatures: Miniatures | None
+    test_frames: PositiveInt | None
+
+
+def load_init(recipe: Recipe) -> TrainedModel | None:
+    return TrainedModel.load(Path(recipe.init).expanduser()) if recipe.init else None
+
+
+def train_and_save(
+    scene: Scene, recipe: Recipe, init: TrainedModel | None, out: Path
+) -> tuple[TrainedModel, dict[str, float]]:
+    """The multi-view stage, unless a resumed run has finished it, and its validation figures."""
+    if (out / "model.ckpt").exists():
+        return TrainedModel.load(out / "model.ckpt"), {}
+    model, scores = train_multiview(scene, recipe, init, out)
+    _keep(model, out)
+    return model, {f"val_{key}": value for key, value in scores.items() if key != "threshold"}
+
+
+def _keep(model: TrainedModel, out: Path) -> None:
+    if not is_worker():
+        model.save(out / "model.ckpt")
+        (out / "last.ckpt").unlink(missing_ok=True)
+
+
+def run(config: Config, shared: Path | None = None) -> None:
+    """`shared` is a sweep's folder, in which its runs share the monocular stage."""
+    settings = options(TrainOptions, config)
+    output = Output("train", config, ("miniatures", "mono", *MODEL_WRITES))
+    stage = settings.stage if settings.stage != "auto" else "multiview" if settings.init else "both"
+    init, data, mono_data = load_init(settings), config["data"], settings.mono.data
+    build_trunk(settings.model, None)  # A wrong depth must not wait for the first stage to end.
+    open_out = cache(output.open)
+
+    def share(name: str, *causes: object) -> tuple[Path, AbstractContextManager[object]]:
+        if shared is None or settings.mono.trainer.processes > 1:
+            return open_out() / name, nullcontext()
+        folder = shared / f"{name}-{hashlib.sha256(json.dumps(causes).encode()).hexdigest()[:8]}"
+        return folder, FileLock(f"{folder}.lock")
+
+    if settings.miniatures:
+        from mvdet.datasets.rendered.miniatures import write_miniatures
+
+        folder, lock = share("miniatures", config["miniatures"])
+        with lock:
+            if not (folder / "epfl_rlc" / "labels.csv").exists():
+                write_miniatures(folder, **settings.miniatures.model_dump())
+        data, mono_data = (
+            data | {"path": str(folder / "epfl_rlc")},
+            mono_data | {"path": str(folder / "caltech")},
+        )
+    source = None if stage == "multiview" else open_data(mono_data)
+    scene = None if stage == "mono" else with_test_split(open_scene(data))
+    out, metrics = open_out(), {}
+
+    if source is not None:
+        spec = monocular_spec(settings.model)
+        causes = spec.model_dump(exclude={"nms", "cell"}), config["mono"], mono_data, settings.seed
+        folder, lock = (
+            share("mono", *causes, settings.weights, settings.init)
+            if scene
+            else (out, nullcontext())
+        )
+        mono = cache(lambda: MonocularStage(source, settings.mono, settings.seed))
+        with lock:
+            if (folder / "model.ckpt").exists():
+                first = TrainedModel.load(folder / "model.ckpt")
+            else:
+                log.info("monocular stage")
+                first = mono().train(settings.model, settings.weights, init, folder)
+                _keep(first, folder)
+        init = first
+    if scene is not None:
+        log.info("multi-view stage: %s", scene.name)
+        model, metrics = train_and_save(scene, settings, init, out)
+    if is_worker():
+        return
+    # Testing comes last, so that the other processes of a distributed run never wait for it.
+    if source is not None:
+        with lock:
+            if not (folder / "metrics.json").exists():
+                write_json(folder / "metrics.json", mono().evaluate(first))
+        metrics |= read_json(folder / "metrics.json")
+    if scene is not None:
+        device, precision = training_device(settings.trainer), settings.trainer.precision
+        tested = score_frames(model, scene, device, precision, settings.test_frames)
+        metrics = (
+            tested | score_examples(model, scene, settings.sampling, device, precision) | metrics
+        )
+    output.finish(metrics)

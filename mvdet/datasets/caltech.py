@@ -1,0 +1,85 @@
+"""Caltech Pedestrian, with its "Reasonable" protocol."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from mvdet.datasets.common import dataset_folder
+from mvdet.detections import Array, Boxes, BoxLabels
+from mvdet.errors import InputError
+from mvdet.examples import ImageSet, Truth
+from mvdet.formats.boxes import by_frame
+from mvdet.formats.seq import SeqFile
+from mvdet.formats.tables import read_numbers
+from mvdet.formats.vbb import Objects, read_vbb
+from mvdet.geometry.polygons import corners
+
+ASPECT = 0.41
+_ORIGIN = "https://data.caltech.edu/records/f6rph-90m20"
+_FRAMES_PER_CLIP = 1_000_000
+"""A frame's number is its clip's index times this, plus its index in the clip."""
+_TEST_STEP = 30
+
+
+def _standard_width(boxes: Array) -> Array:
+    middle, half = (boxes[:, 0] + boxes[:, 2]) / 2, ASPECT * (boxes[:, 3] - boxes[:, 1]) / 2
+    return np.column_stack([middle - half, boxes[:, 1], middle + half, boxes[:, 3]])
+
+
+def _reasonable(objects: Objects) -> Truth:
+    boxes = corners(objects.boxes)
+    counted = (objects.labels == "person") & (objects.boxes[:, 3] >= 50) & (objects.visible >= 0.65)
+    counted &= (boxes[:, :2] >= 5).all(axis=1) & (boxes[:, 2:] <= [635, 475]).all(axis=1)
+    kept = np.isin(objects.labels, ["person", "person?", "people", "ignore"])
+    return Truth(_standard_width(boxes[counted]) - 1, boxes[kept & ~counted] - 1)
+
+
+def _standardise(found: Boxes) -> Boxes:
+    tall = found.xyxy[:, 3] - found.xyxy[:, 1] >= 50 / 1.25 - 1e-9
+    return Boxes(_standard_width(found.xyxy), found.score)[tall]
+
+
+def _results(folder: Path, clips: list[Path]) -> Callable[[int], Boxes]:
+    """Boxes by frame, from files setSS/VNNN.txt with rows of frame, x, y, w, h and score."""
+
+    @lru_cache(maxsize=2)
+    def clip_boxes(clip: int) -> BoxLabels:
+        table = read_numbers(folder / clips[clip].with_suffix(".txt"), 6)
+        return by_frame(table[:, 0] - 1, Boxes(corners(table[:, 1:5]) - 1, table[:, 5]))
+
+    return lambda frame: clip_boxes(frame // _FRAMES_PER_CLIP).get(
+        frame % _FRAMES_PER_CLIP, Boxes()
+    )
+
+
+def read(path: str, step: int = 3, proposals: str | None = None) -> ImageSet:
+    """`step` 3 samples the training videos at 10 frames a second."""
+    root = dataset_folder(path, "Caltech Pedestrian", _ORIGIN, "annotations/set*/*.vbb")
+    annotations = root / "annotations"
+    clips = sorted(file.relative_to(annotations) for file in annotations.glob("set*/[!.]*.vbb"))
+    training, test = {}, {}
+    for index, clip in enumerate(clips):
+        for_test = clip.parent.name >= "set06"
+        for frame, objects in read_vbb(
+            annotations / clip, _TEST_STEP if for_test else step
+        ).items():
+            (test if for_test else training)[index * _FRAMES_PER_CLIP + frame] = _reasonable(
+                objects
+            )
+
+    @cache
+    def video(clip: int) -> SeqFile:
+        name = clips[clip].with_suffix(".seq")
+        places = [root / "videos" / name, root / name, *root.glob(f"*/{name}")]
+        return SeqFile(next(filter(Path.exists, places), places[0]))
+
+    def read_frame(view: int, frame: int) -> Array:
+        source, index = video(frame // _FRAMES_PER_CLIP), frame % _FRAMES_PER_CLIP
+        if index >= len(source.numbers):
+            raise InputError(f"{source.path}: it ends before frame {index}, which is annotated")
+        return source.read(index)
+
+    boxes = _results(Path(proposals).expanduser(), clips) if proposals else None
+    return ImageSet(read_frame, training, test, (640, 480), boxes, _standardise)

@@ -1,0 +1,139 @@
+"""A user's own rig, described in one YAML file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mvdet.datasets.common import open_source
+from mvdet.datasets.scene_schema import METRES, CameraEntry, Floor, SceneFile
+from mvdet.detections import BoxLabels
+from mvdet.errors import InputError, about
+from mvdet.footage import Footage, Source
+from mvdet.footage.recording import Recording
+from mvdet.formats.boxes import read_boxes
+from mvdet.formats.calibration import Calibration, read_calibration
+from mvdet.formats.calibration.keys import from_keys
+from mvdet.formats.positions import read_positions
+from mvdet.geometry.camera import Camera, Size
+from mvdet.geometry.coverage import check_heights, default_area
+from mvdet.geometry.grid import Grid
+from mvdet.geometry.rig import Rig
+from mvdet.scene import Scene, Site, from_frame
+
+
+def read(path: str, labels: str | None = None) -> Scene:
+    """`labels` names a file that stands in for the scene's own."""
+    file = Path(path).expanduser()
+    scene = SceneFile.read(file)
+    with about(file):
+        Rig.check_names([entry.name for entry in scene.cameras])
+        footage, sizes = _open_footage(file, scene)
+        site = _site(file, scene, sizes)
+        for name, (start, end) in scene.lines.items():
+            if start == end:
+                raise InputError(f"line '{name}' has no length")
+    labels_file = (
+        Path(labels).expanduser() if labels else scene.labels and _beside(file, scene.labels)
+    )
+
+    def camera_boxes() -> dict[str, BoxLabels]:
+        first = int(footage.numbers[0]) if isinstance(footage, Recording) else 0
+        named = [(entry.name, entry.boxes) for entry in scene.cameras if entry.boxes]
+        return {name: read_boxes(_beside(file, text), True, first) for name, text in named}
+
+    return Scene(
+        str(file),
+        site,
+        footage,
+        (lambda: read_positions(Path(labels_file))) if labels_file else None,
+        camera_boxes,
+        test_frames=None if scene.test_from is None else from_frame(scene.test_from),
+        zones={name: np.array(polygon) for name, polygon in scene.zones.items()},
+        lines={name: np.array(ends) for name, ends in scene.lines.items()},
+    )
+
+
+def read_site(file: Path) -> Site:
+    """The rig and the floor alone. Frames are opened only to learn their size, if they exist."""
+    scene = SceneFile.read(file)
+    with about(file):
+        sizes: list[Size | None] = []
+        for entry in scene.cameras:
+            frames = _beside(file, entry.frames) if entry.frames and not _is_stream(entry) else None
+            with about(f"camera '{entry.name}'"):
+                sizes.append(open_source(frames).size if frames and frames.exists() else None)
+        return _site(file, scene, sizes)
+
+
+def _beside(file: Path, text: str) -> Path:
+    # A file written on Windows may use backslashes.
+    return file.parent / Path(text.replace("\\", "/")).expanduser()
+
+
+def _is_stream(entry: CameraEntry) -> bool:
+    return "://" in (entry.frames or "")
+
+
+def _open_footage(file: Path, scene: SceneFile) -> tuple[Footage, list[Size | None]]:
+    offsets = [entry.offset for entry in scene.cameras]
+    if any(map(_is_stream, scene.cameras)):
+        from mvdet.footage.live import LiveFootage
+
+        for entry in scene.cameras:
+            if not _is_stream(entry):
+                raise InputError(
+                    f"camera '{entry.name}' is recorded and others are live, so they share no clock"
+                )
+        live = LiveFootage({entry.name: str(entry.frames) for entry in scene.cameras}, offsets)
+        return live, live.sizes
+    sources: dict[str, Source] = {}
+    for entry in scene.cameras:
+        with about(f"camera '{entry.name}'"):
+            if not entry.frames:
+                raise InputError("it has no `frames`")
+            sources[entry.name] = open_source(_beside(file, entry.frames))
+    return Recording(sources, offsets, scene.fps), [source.size for source in sources.values()]
+
+
+def _site(file: Path, scene: SceneFile, sizes: list[Size | None]) -> Site:
+    cameras = []
+    for entry, size in zip(scene.cameras, sizes, strict=True):
+        with about(f"camera '{entry.name}'"):
+            cameras.append(_camera(file, scene, entry, size))
+    area = Grid(scene.area.x, scene.area.y) if scene.area else None
+    rig = Rig.upright(cameras, area)
+    if area:
+        return Site(rig, area)
+    check_heights(rig)
+    floor = default_area(rig)
+    return Site(rig, Grid(floor.grid.x, floor.grid.y), floor)
+
+
+def _camera(file: Path, scene: SceneFile, entry: CameraEntry, size: Size | None) -> Camera:
+    given, calibration = entry.calibration, Calibration()
+    for text in given.file:
+        calibration |= read_calibration(_beside(file, text), given.camera or entry.name)
+    inline = from_keys(given.model_dump(exclude={"file", "camera"}))
+    needs = "" if inline.t is not None else calibration.needs or ""
+    if "floor" in needs and scene.floor is None:
+        raise InputError(
+            "this format has no floor. Add `floor: {origin: [x, y, z], x: [...], y: [...]}` with "
+            "three points of the floor, in the calibration's coordinates"
+        )
+    if "scale" in needs and scene.scale is None:
+        raise InputError("this format has no scale. Add `scale:`, the metres per unit")
+    metres = METRES[entry.units] if entry.units else scene.scale or METRES[scene.units]
+    camera = (calibration | inline).camera(entry.name, metres, size, entry.stretched)
+    camera = replace(camera, ignore=tuple(np.array(polygon) for polygon in entry.ignore))
+    return _on_floor(camera, scene.floor, metres) if scene.floor else camera
+
+
+def _on_floor(camera: Camera, floor: Floor, metres: float) -> Camera:
+    origin, x, y = np.array([floor.origin, floor.x, floor.y]) * metres
+    x, z = x - origin, np.cross(x - origin, y - origin)
+    if np.linalg.norm(z) <= 1e-3 * np.linalg.norm(x) * np.linalg.norm(y - origin):
+        raise InputError("the three points of `floor` lie on one line")
+    axes = np.stack([x, np.cross(z, x), z])
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    return replace(camera, R=camera.R @ axes.T, centre=axes @ (camera.centre - origin))

@@ -1,0 +1,94 @@
+"""The keys of a scene file. docs/cameras.md describes them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, field_validator
+
+from mvdet.errors import InputError, about
+from mvdet.formats.yaml_text import read_yaml
+from mvdet.settings import Settings
+
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+Units = Annotated[Literal["m", "cm", "mm", "in", "ft"], BeforeValidator(lambda v: str(v).lower())]
+Point = tuple[float, float]
+Point3 = tuple[float, float, float]
+Polygon = Annotated[list[Point], Field(min_length=3, max_length=10_000)]
+Matrix = list[float | list[float]]
+
+
+class CalibrationEntry(Settings):
+    """A file, keys written inline, or both: the inline keys add to the file."""
+
+    file: list[str] = Field(default_factory=list)
+    camera: str | None = None
+    K: Matrix | None = None
+    dist: Matrix | None = None
+    model: str | None = None
+    R: Matrix | None = None
+    t: Matrix | None = None
+    P: Matrix | None = None
+    size: Point | None = None
+
+    @field_validator("file", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+
+class CameraEntry(Settings):
+    name: str = Field(min_length=1, max_length=100)
+    calibration: CalibrationEntry
+    frames: str | None = None
+    offset: float = 0
+    stretched: bool = False
+    units: Units | None = None
+    ignore: list[Polygon] = Field(default_factory=list)
+    boxes: str | None = None
+
+    @field_validator("calibration", mode="before")
+    @classmethod
+    def _files(cls, value: Any) -> Any:
+        return {"file": value} if isinstance(value, str | list) else value
+
+
+class Area(Settings):
+    x: Point
+    y: Point
+
+
+class Floor(Settings):
+    """Three points of the floor, in the calibration's own coordinates."""
+
+    origin: Point3
+    x: Point3
+    y: Point3
+
+
+class SceneFile(Settings):
+    cameras: list[CameraEntry] = Field(min_length=1)
+    units: Units = "m"
+    scale: PositiveFloat | None = None
+    floor: Floor | None = None
+    area: Area | None = None
+    fps: PositiveFloat | None = None
+    labels: str | None = None
+    test_from: NonNegativeInt | None = None
+    zones: dict[str, Polygon] = Field(default_factory=dict)
+    lines: dict[str, tuple[Point, Point]] = Field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        if path.is_dir():
+            raise InputError(
+                f"{path}: a folder, not a scene file. For a data set, name it too, as in data=terrace"
+            )
+        content = read_yaml(path)
+        with about(path):
+            cameras = content.get("cameras") if isinstance(content, dict) else None
+            # Checked one by one first, so that a fault names its camera.
+            for index, entry in enumerate(cameras if isinstance(cameras, list) else []):
+                name = entry.get("name") if isinstance(entry, dict) else None
+                with about(f"camera '{name if isinstance(name, str) else index + 1}'"):
+                    CameraEntry.parse(entry)
+            return cls.parse(content)

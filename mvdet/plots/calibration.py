@@ -1,0 +1,67 @@
+"""Pictures in which a wrong calibration is plain to see."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array
+from mvdet.geometry.camera import Camera, lift
+from mvdet.plots.floor import FloorMap, grid_lines
+from mvdet.plots.pen import INK, LINE, PAPER, Colour, grid_step, label, outline
+from mvdet.scene import Site
+
+_ANGLES = np.linspace(0, 2 * np.pi, 17)
+_FIGURE = [
+    np.column_stack([0.1 * np.cos(_ANGLES), 1.63 + 0.12 * np.sin(_ANGLES)]),
+    np.array([[-0.15, 0], [0, 0.9], [0.15, 0]]),
+    np.array([[0, 0.9], [0, 1.51]]),
+    np.array([[-0.26, 0.85], [-0.2, 1.42], [0.2, 1.42], [0.26, 0.85]]),
+]
+"""Strokes of a figure 1.75 m tall, as metres sideways and up."""
+
+
+def _stroke(image: Array, camera: Camera, points: Array, colour: Colour, width: int) -> None:
+    pixels, shown = camera.project(points, margin=max(camera.size) / 4)
+    for run in np.split(np.arange(len(points)), np.flatnonzero(np.diff(shown)) + 1):
+        if shown[run[0]]:
+            outline(image, pixels[run], colour, False, width)
+
+
+def draw_calibration(camera: Camera, site: Site, picture: Array | None) -> Array:
+    """One view with a metre grid, and 1.75 m figures standing on it."""
+    zoom = 1280 / max(camera.size)
+    camera = camera.resized((round(camera.size[0] * zoom), round(camera.size[1] * zoom)))
+    image = camera.blank(
+        cv2.resize(np.zeros((9, 9, 3), np.uint8) if picture is None else picture, camera.size)
+    )
+    step = grid_step(max(site.grid.extent))
+    for line in grid_lines(site.grid, step, 200):
+        _stroke(image, camera, lift(line), (60, 230, 160), 1)
+    places = site.grid.coarse(16).centres
+    for xy in places[site.contains(places)]:
+        bearing = np.arctan2(*(xy - camera.centre[:2])[::-1])
+        aside = np.array([-np.sin(bearing), np.cos(bearing)])
+        for stroke in _FIGURE:
+            _stroke(image, camera, lift(xy + stroke[:, :1] * aside, stroke[:, 1]), LINE, 2)
+        foot, shown = camera.project(lift(xy))
+        if shown:
+            label(image, f"{xy[0]:.1f}, {xy[1]:.1f}", foot + np.array([-25, 22]), LINE, PAPER)
+    label(image, f"{camera.name}   grid: {step:g} m   figures: 1.75 m", np.zeros(2), INK, PAPER)
+    return image
+
+
+def draw_floor_views(site: Site, images: Sequence[Array | None]) -> Array:
+    """All views laid on the floor and averaged. Its marks are sharp only if the cameras agree."""
+    floor = FloorMap(site.rig, site.grid, (1000, 1000))
+    points, image = lift(floor.positions()), floor.blank()
+    total, count = np.zeros(image.shape), np.zeros(image.shape[:2])
+    for camera, picture in zip(site.rig, images, strict=True):
+        if picture is not None:
+            pixels, seen = camera.for_picture(picture).project(points)
+            seen &= site.grid.contains(points[..., :2])
+            u, v = np.moveaxis(pixels * seen[..., None], -1, 0).astype(np.float32)
+            total += cv2.remap(picture, u, v, cv2.INTER_LINEAR) * seen[..., None]
+            count += seen
+    image[count > 0] = total[count > 0] / count[count > 0, None]
+    return floor.add_cameras(image)

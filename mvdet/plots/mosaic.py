@@ -1,0 +1,89 @@
+"""One frame as a picture: each view with its boxes, beside the floor map."""
+
+import math
+from collections import deque
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array, Detections
+from mvdet.footage import Shot
+from mvdet.plots.floor import FloorMap
+from mvdet.plots.pen import INK, LINE, PAPER, ZONE, colour_of, label, outline, point
+from mvdet.scene import Scene
+
+_VIEWS_WIDTH, _GAP, _TRAIL = 1120, 4, 2.5
+
+
+class Mosaic:
+    def __init__(self, scene: Scene) -> None:
+        self.scene, count = scene, len(scene.rig)
+        self.columns = math.ceil(math.sqrt(count))
+        aspect = np.median([camera.size[0] / camera.size[1] for camera in scene.rig])
+        width = min(_VIEWS_WIDTH // self.columns, 720)
+        self.tile = width, round(width / max(aspect, 1))
+        self.height = max(480, math.ceil(count / self.columns) * self.tile[1])
+        grid = scene.site.grid
+        floor_width = round(self.height * np.clip(grid.extent[0] / grid.extent[1], 0.6, 1.15))
+        self.floor = FloorMap(scene.rig, grid, (floor_width, self.height))
+        self._recent: deque[tuple[float, dict[int, Array]]] = deque()
+
+    @cached_property
+    def _empty_floor(self) -> Array:
+        image = self.floor.blank()
+        for shapes, colour in ((self.scene.zones, ZONE), (self.scene.lines, LINE)):
+            for name, shape in shapes.items():
+                corners = self.floor.pixels(shape)
+                outline(image, corners, colour, width=1 + (colour == LINE))
+                label(image, name, corners.min(axis=0), colour)
+        return self.floor.add_cameras(image)
+
+    def draw(self, shot: Shot, people: Detections, truth: Detections | None = None) -> Array:
+        """`truth` is drawn on the floor as rings of half a metre."""
+        boxes = self.scene.rig.boxes(people.xy) if people.boxes is None else people.boxes
+        ids = (np.arange(len(people)) if people.ids is None else people.ids).tolist()
+        picture = np.full((self.height, self.columns * self.tile[0], 3), PAPER, np.uint8)
+        for view, (camera, image) in enumerate(zip(self.scene.rig, shot.images, strict=True)):
+            zoom = float((np.subtract(self.tile, _GAP) / camera.size).min())
+            width, height = (int(side * zoom) for side in camera.size)
+            row, column = divmod(view, self.columns)
+            tile = picture[row * self.tile[1] :, column * self.tile[0] :][:height, :width]
+            if image is not None:
+                while image.shape[1] >= 2 * width:
+                    image = cv2.resize(image, None, fx=0.5, fy=0.5)
+                tile[:] = cv2.resize(image, (width, height))
+                for index in np.argsort(boxes[:, view, 3])[: np.isfinite(boxes[:, view, 3]).sum()]:
+                    box, colour = boxes[index, view] * zoom, colour_of(ids[index])
+                    cv2.rectangle(tile, point(box[:2]), point(box[2:]), colour, 1 + (width > 400))
+                    if people.ids is not None:
+                        label(tile, str(ids[index]), box[:2], PAPER, colour)
+            label(tile, camera.name + " (no picture)" * (image is None), np.zeros(2), INK, PAPER)
+        return np.hstack([picture, self._draw_floor(shot, people, ids, truth)])
+
+    def _draw_floor(
+        self, shot: Shot, people: Detections, ids: list[int], truth: Detections | None
+    ) -> Array:
+        image, places = self._empty_floor.copy(), self.floor.pixels(people.xy)
+        metre = self.floor.zoom[0]
+        for at in [] if truth is None else self.floor.pixels(truth.xy):
+            cv2.circle(image, point(at), round(0.5 * metre), (170, 176, 188), 1, cv2.LINE_AA)
+        if people.ids is not None and shot.time is not None:
+            self._recent.append((shot.time, dict(zip(ids, places, strict=True))))
+            while self._recent[0][0] < shot.time - _TRAIL:
+                self._recent.popleft()
+        for identity, at in zip(ids, places, strict=True):
+            colour = colour_of(identity)
+            if trail := [past[identity] for _, past in self._recent if identity in past]:
+                outline(image, np.array(trail), colour, closed=False)
+                label(image, str(identity), at + np.array([6, -3]), colour)
+            cv2.circle(
+                image, point(at), int(np.clip(0.2 * metre, 3, 9)), colour, cv2.FILLED, cv2.LINE_AA
+            )
+        time = "" if shot.time is None else f"   {shot.time:.1f} s"
+        label(
+            image,
+            f"frame {shot.number}{time}   {len(people)} people",
+            np.array([image.shape[1] / 2 - 100, 0]),
+        )
+        return image

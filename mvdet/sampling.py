@@ -1,0 +1,15 @@
+"""Choosing a bounded number of frames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mvdet.detections import Array
+
+
+def spread(frames: Sequence[int] | Array, count: int | None) -> list[int]:
+    """At most `count` frame numbers, evenly spaced."""
+    count = len(frames) if count is None else min(count, len(frames))
+    return [
+        int(frames[index]) for index in np.linspace(0, len(frames) - 1, count).round().astype(int)
+    ]

@@ -1,0 +1,131 @@
+"""How well each camera agrees with the others on where people are, and when."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mvdet.detections import Array, Boxes
+from mvdet.geometry.camera import Camera, lift
+from mvdet.geometry.rig import Rig
+from mvdet.semantic.fusion import group
+from mvdet.semantic.sightings import Sightings
+
+MOST_DEGREES = 1.25
+MOST_LAG = 4
+"""Samples by which a camera is tried early and late."""
+_FEWEST = 15
+_KERNEL = 0.15
+"""Metres, at the person, within which two sightings agree."""
+_SEARCH = np.radians(8)
+
+Burst = Sequence[tuple[float, Sequence[Boxes | None]]]
+"""Evenly spaced moments: each one's time, and its boxes per camera."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    degrees: float
+    """The turn that would best bring this camera in line."""
+    metres: float
+    """What that turn amounts to at the people."""
+    late: float
+    """By how much later it shows things than the others, in the bursts' unit of time."""
+    matched: float
+    """The share of people that it agrees on as it is."""
+    people: int
+
+    @property
+    def faulty(self) -> bool:
+        return self.degrees > MOST_DEGREES or self.late != 0 or self.matched < 0.2
+
+
+def _others_people(rig: Rig, found: Sequence[Boxes | None], views: list[int]) -> Array:
+    """(N, 3) middles of the people whom the cameras `views` see, two at least if there are two."""
+    seen = Sightings.of(rig, [boxes if view in views else None for view, boxes in enumerate(found)])
+    groups = group(seen, len(rig), 3.0)
+    states = seen.solve(groups[(groups >= 0).sum(axis=1) >= min(2, len(views))])[0]
+    return lift(states[:, :2] + seen.origin, states[:, 2] / 2)
+
+
+def _offsets(camera: Camera, people: Array, boxes: Boxes | None) -> tuple[Array, int]:
+    """(P, 3) pan, tilt and distance for each person and box of about the right size; the people."""
+    if boxes is None:
+        return np.empty((0, 3)), 0
+    ends, shown = camera.project(people + people[:, 2:] * np.array([[[0, 0, -1]], [[0, 0, 1]]]))
+    ends, people = ends[:, shown.all(axis=0)], people[shown.all(axis=0)]
+    rays = camera.rays((boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2)[0]
+    offsets = (rays - camera.rays(ends.mean(axis=0))[0][:, None]) @ camera.R[:2].T
+    ratio = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).max(axis=1) / np.abs(ends[0] - ends[1]).max(
+        axis=1
+    )[:, None]
+    distance = np.broadcast_to(np.linalg.norm(people - camera.centre, axis=1)[:, None], ratio.shape)
+    plausible = (np.abs(np.log(ratio)) < 0.25) & (np.linalg.norm(offsets, axis=-1) < _SEARCH)
+    return np.column_stack([offsets[plausible], distance[plausible]]), len(people)
+
+
+def _votes(offsets: Array, turn: Array) -> Array:
+    return np.exp(-0.5 * (((offsets[:, :2] - turn) * offsets[:, 2:] / _KERNEL) ** 2).sum(axis=1))
+
+
+def _best_turn(offsets: Array) -> Array:
+    """The mode of the offsets: right pairs pile up there, and wrong ones scatter."""
+    if not len(offsets):
+        return np.zeros(2)
+    points = offsets[:, :2]
+    crowding = KDTree(points).query_ball_point(
+        points, _KERNEL / np.median(offsets[:, 2]), return_length=True
+    )
+    turn: Array = points[np.argmax(crowding)]
+    for _ in range(20):
+        turn = np.average(points, axis=0, weights=_votes(offsets, turn))
+    return turn
+
+
+def _measure(rig: Rig, bursts: Sequence[Burst], view: int, others: list[int]) -> Agreement | None:
+    people = [[_others_people(rig, found, others) for _, found in burst] for burst in bursts]
+    trials = {}
+    for lag in sorted(range(-MOST_LAG, MOST_LAG + 1), key=abs):
+        parts, count, delays = [np.empty((0, 3))], 0, []
+        for burst, places in zip(bursts, people, strict=True):
+            for index in range(max(0, -lag), min(len(burst), len(burst) - lag)):
+                offsets, shown = _offsets(rig[view], places[index], burst[index + lag][1][view])
+                parts.append(offsets)
+                count += shown
+                delays.append(burst[index + lag][0] - burst[index][0])
+        if count >= _FEWEST:
+            offsets = np.vstack(parts)
+            turn = _best_turn(offsets)
+            trials[lag] = (
+                _votes(offsets, turn).sum() / count,
+                turn,
+                offsets,
+                count,
+                float(np.mean(delays)),
+            )
+    if 0 not in trials:
+        return None
+    # People who stand still fit any lag, so another must be clearly better than none.
+    best = max(trials, key=lambda lag: trials[lag][0] - 0.1 * (lag != 0))
+    _, turn, offsets, _, late = trials[best]
+    angle = float(np.linalg.norm(turn))
+    distance = float(np.median(offsets[:, 2])) if len(offsets) else 0.0
+    matched = min(1.0, float((_votes(trials[0][2], np.zeros(2)) > 0.1).sum() / trials[0][3]))
+    return Agreement(float(np.degrees(angle)), angle * distance, late, matched, trials[0][3])
+
+
+def compare_cameras(rig: Rig, bursts: Sequence[Burst]) -> list[Agreement | None]:
+    """Each camera against the rest; None where they share too few people.
+
+    A faulty camera also taints the others' figures, so the worst is set aside and the rest are
+    measured again without it.
+    """
+    trusted, results = list(range(len(rig))), dict[int, Agreement | None]()
+    while len(trusted) > 1:
+        results |= {v: _measure(rig, bursts, v, [o for o in trusted if o != v]) for v in trusted}
+        faulty = {v: found for v in trusted if (found := results[v]) and found.faulty}
+        if not faulty or len(trusted) == 2:
+            break
+        trusted.remove(min(faulty, key=lambda view: faulty[view].matched))
+    return [results.get(view) for view in range(len(rig))]

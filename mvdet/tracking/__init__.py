@@ -1,0 +1,1 @@
+"""Identities over time, and what they tell about zones and lines."""

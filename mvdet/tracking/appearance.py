@@ -1,0 +1,59 @@
+"""What each person looks like in each camera: a few colours from head to foot."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array
+
+_ROWS = np.array([0.06, 0.23, 0.3, 0.37, 0.44, 0.56, 0.63, 0.7, 0.77], np.float32)
+_COLUMNS = np.array([0.36, 0.45, 0.55, 0.64], np.float32)
+_BANDS = np.repeat(np.eye(3, dtype=np.float32) / [1, 4, 4], [1, 4, 4], axis=0).repeat(4, 0) / 4
+"""Averages the sample points into head, torso and legs."""
+FEATURES = 9
+
+
+class Looks(NamedTuple):
+    """Cameras differ in colour, so looks are kept and compared camera by camera."""
+
+    colours: Array
+    """(N, V, FEATURES)"""
+    weights: Array
+    """(N, V): from 0 for hidden or unseen to 1 for a clear view."""
+
+
+def describe(images: Sequence[Array | None], boxes: Array) -> Looks:
+    """From (N, V, 4) boxes."""
+    colours = np.zeros((*boxes.shape[:2], FEATURES), np.float32)
+    weights = np.zeros(boxes.shape[:2], np.float32)
+    for view, image in enumerate(images):
+        seen = np.flatnonzero(boxes[:, view, 2] > boxes[:, view, 0] + 1)
+        if image is None or not len(seen):
+            continue
+        left, top, right, bottom = boxes[seen, view].astype(np.float32).T[..., None]
+        width, height = right - left, bottom - top
+        u = np.tile(left + width * _COLUMNS, len(_ROWS))
+        v = np.repeat(top + height * _ROWS, len(_COLUMNS), axis=1)
+        pixels = cv2.remap(image, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        # The square root spreads out the dark clothes that most people wear.
+        lab = np.sqrt(pixels, dtype=np.float32).transpose(0, 2, 1) @ _BANDS.astype(np.float32)
+        grey = lab.mean(axis=1, keepdims=True)
+        colours[seen, view] = (grey * 0.6 + (lab - grey) * 2.5).reshape(-1, FEATURES)
+        middle = (left + right) / 2
+        in_front = (bottom < bottom.T) & (top + 0.5 * height > top.T)
+        in_front &= np.abs(middle.T - middle) < 0.4 * width.T + 0.15 * width
+        # A box that the image's edge has clipped no longer has the body's proportions.
+        whole = (bottom < image.shape[0]) & (left > 0) & (right < image.shape[1])
+        weights[seen, view] = np.where(in_front.any(axis=1), 0.02, np.where(whole[:, 0], 1, 0.15))
+    return Looks(colours, weights)
+
+
+def difference(a: Looks, rows: Array, b: Looks, columns: Array) -> tuple[Array, Array]:
+    """For each pair: how far apart its colours are, and how much evidence there is for that."""
+    weights = np.minimum(a.weights[rows], 1) * b.weights[columns]
+    gaps = a.colours[rows] - b.colours[columns]
+    distances = np.sqrt(np.einsum("nvf,nvf->nv", gaps, gaps) / FEATURES)
+    evidence = weights.sum(axis=1)
+    return (distances * weights).sum(axis=1) / np.maximum(evidence, 1e-6), evidence

@@ -1,0 +1,122 @@
+"""The second stage: learn, from all views together, which cells are occupied."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mvdet.detections import Labels
+from mvdet.examples import Examples, Kind
+from mvdet.footage.recording import recorded
+from mvdet.models.forest import ForestHead
+from mvdet.models.scorer import Layout
+from mvdet.models.spec import ModelSpec
+from mvdet.models.trained import TrainedModel
+from mvdet.negatives import cell_examples, with_hard_negatives
+from mvdet.sampling import spread
+from mvdet.scene import Scene, from_frame
+from mvdet.training.fit import fit, is_main_process, training_device
+from mvdet.training.frames import FrameTask, FrameValidation
+from mvdet.training.options import Recipe, Sampling
+from mvdet.training.patches import Inference
+from mvdet.training.sparse import ExampleTask, at_ratio
+from mvdet.training.splits import first_held_out, split_examples, split_labels
+from mvdet.training.start import start_model
+from mvdet.training.store import FrameStore
+
+log = logging.getLogger(__name__)
+
+_HARD_KINDS = {
+    "none": [],
+    "shifted": [Kind.SHIFTED],
+    "mixed": [Kind.MIXED],
+    "both": [Kind.SHIFTED, Kind.MIXED],
+}
+
+
+def with_test_split(scene: Scene) -> Scene:
+    """Where no split is published or given, the last fifth of the labelled frames tests."""
+    if scene.test_frames is not None:
+        return scene
+    first = first_held_out(list(scene.labels), 0.2)
+    return replace(scene, test_frames=from_frame(first))
+
+
+def is_dense(spec: ModelSpec, scene: Scene) -> bool:
+    """Whether the model trains on whole frames. Otherwise it trains on sparse examples."""
+    return spec.sampler == "map" and spec.head in ("pooled", "concat") and scene.examples is None
+
+
+def _labels(scene: Scene, test: bool) -> Labels:
+    labels = scene.labels if scene.read_labels or scene.examples is None else {}
+    return {frame: people for frame, people in labels.items() if scene.is_test(frame) == test}
+
+
+def scene_examples(scene: Scene, spec: ModelSpec, sampling: Sampling, test: bool) -> Examples:
+    """The sparse examples of the training or the test frames: the data set's own, or made here."""
+    if scene.examples is not None:
+        return scene.examples.within(lambda frames: scene.held_out(frames) == test)
+    labels, grid = _labels(scene, test), scene.site.regrid(spec.cell)
+    store = FrameStore(recorded(scene.footage, "training"), list(labels))
+    labels = {number: labels[number] for number in store.numbers}
+    boxes = scene.site.cylinders(grid).boxes()
+    rng = np.random.default_rng(0)
+    examples = cell_examples(store.read, grid, boxes, labels, sampling.negatives_per_frame, rng)
+    for view in range(len(scene.rig)):
+        lacking = [number for number in labels if not store.has(view, number)]
+        examples.boxes[np.isin(examples.frames[:, view], lacking), view] = np.nan
+    return examples[examples.visible.any(axis=1)]
+
+
+def hardened(examples: Examples, sampling: Sampling) -> Examples:
+    return with_hard_negatives(
+        examples, _HARD_KINDS[sampling.hard_negatives], np.random.default_rng(0)
+    )
+
+
+def train_multiview(
+    scene: Scene, recipe: Recipe, init: TrainedModel | None, out: Path
+) -> tuple[TrainedModel, dict[str, float]]:
+    """The model, and its scores on the validation data. No test frame is read."""
+    spec, schedule = recipe.model, recipe.trainer
+    dense, footage = is_dense(spec, scene), recorded(scene.footage, "training")
+    layout = Layout(spec, scene.site)
+    model = start_model(spec, scene.rig.names, recipe.weights, init, schedule, recipe.seed, dense)
+    model.rig = scene.rig.signature()
+    labels = _labels(scene, test=False)
+    model.frames = [min(labels), max(labels)] if labels else []
+    model.sampling = recipe.sampling.model_dump(mode="json")
+    if dense:
+        log.info(
+            "input: %d views of %dx%d; %d cells",
+            len(scene.rig),
+            *layout.canvas.size,
+            layout.area.cells,
+        )
+        split = split_labels(labels, schedule.validation)
+        task = FrameTask(model, layout, footage, split, schedule, recipe.augment, recipe.seed)
+        return model, fit(model, task, schedule, out)
+
+    training, validation = split_examples(
+        scene_examples(scene, spec, recipe.sampling, False), schedule.validation
+    )
+    first = int(validation.frames[validation.visible].min())
+    examples = hardened(training, recipe.sampling), hardened(validation, recipe.sampling)
+    device, scores = training_device(schedule), {}
+    if isinstance(model.network.head, ForestHead):
+        chosen = at_ratio(examples[0], recipe.sampling.positive_ratio)
+        embeddings = Inference(model.network, device, schedule.precision).embeddings(chosen)
+        model.network.head.fit(embeddings, chosen.positive, recipe.seed)
+        model.network.eval()
+    else:
+        sparse = ExampleTask(model, examples, schedule, recipe.sampling, device, recipe.seed)
+        scores = fit(model, sparse, schedule.model_copy(update={"absorb": 0}), out)
+    whole = spread([frame for frame in labels if frame >= first], schedule.validation_frames)
+    if whole and is_main_process():
+        check = FrameValidation(
+            layout, FrameStore(footage, whole), {n: labels[n] for n in whole}, schedule
+        )
+        verdict = check.judge(check.validate(model, device, slice(None)))
+        model.threshold, scores = verdict.threshold or model.threshold, scores | verdict.scores
+    return model, scores

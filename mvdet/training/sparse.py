@@ -1,0 +1,119 @@
+"""Training on sparse examples, with a fixed share r of positives in each batch."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from mvdet.detections import Array
+from mvdet.errors import InputError
+from mvdet.examples import Examples, Kind
+from mvdet.geometry.cylinders import Cylinders
+from mvdet.metrics.classification import classification_scores
+from mvdet.models.queries import Queries
+from mvdet.models.trained import TrainedModel
+from mvdet.training.options import Sampling, Schedule
+from mvdet.training.patches import EmbeddingStore, Inference, make_inputs
+from mvdet.training.task import Batch, Verdict
+
+_VALIDATION_POSITIVES = 500
+
+
+def _pools(examples: Examples) -> list[Array]:
+    """Indices of the positives, the easy negatives and the hard negatives."""
+    easy = examples.kind == Kind.EASY
+    return [np.flatnonzero(mask) for mask in (examples.positive, easy, ~examples.positive & ~easy)]
+
+
+def _quotas(positives: int, negatives: int, pools: list[Array]) -> list[int]:
+    """As in the paper's Table I: negatives beyond the number of positives are hard, if any exist."""
+    easy = min(positives, negatives) if len(pools[2]) else negatives
+    return [positives, easy, negatives - easy]
+
+
+def at_ratio(examples: Examples, ratio: float, positives: int | None = None) -> Examples:
+    """A fixed subset with the same make-up as a training batch, for scoring."""
+    pools, rng = _pools(examples), np.random.default_rng(0)
+    count = min(len(pools[0]), positives or len(examples))
+    quotas = _quotas(count, round(count * (1 - ratio) / ratio), pools)
+    chosen = [rng.permutation(pool)[:quota] for pool, quota in zip(pools, quotas, strict=True)]
+    rows = np.concatenate(chosen)
+    return examples[rows[np.argsort(examples.frames[rows, 0], kind="stable")]]
+
+
+class ExampleTask:
+    def __init__(
+        self,
+        model: TrainedModel,
+        split: tuple[Examples, Examples],
+        schedule: Schedule,
+        sampling: Sampling,
+        device: torch.device,
+        seed: int,
+    ) -> None:
+        self.training = split[0]
+        self.validation = at_ratio(split[1], sampling.positive_ratio, _VALIDATION_POSITIVES)
+        self.spec, self.sampling, self.seed = model.spec, sampling, seed
+        self.precision = schedule.precision
+        self.pools = _pools(self.training)
+        if not (len(self.pools[0]) and len(self.pools[1])):
+            raise InputError("the training frames need both people and free places to learn from")
+        size = schedule.batch_size
+        positives = min(max(1, round(sampling.positive_ratio * size)), size - 1)
+        self.quotas = _quotas(positives, size - positives, self.pools)
+        self.steps = schedule.steps_per_epoch or -(-len(self.pools[0]) // positives)
+        self._shuffled = lru_cache(maxsize=8)(self._shuffle)
+        self.embeddings = None
+        frozen = not any(weight.requires_grad for weight in model.network.sampler.parameters())
+        if frozen and not (sampling.input_dropout or sampling.jitter):
+            used = [pool for pool, quota in zip(self.pools, self.quotas, strict=True) if quota]
+            everything = self.training[np.concatenate(used)].joined([self.validation])
+            self.embeddings = EmbeddingStore(
+                Inference(model.network, device, self.precision), everything
+            )
+
+    def _shuffle(self, pool: int, lap: int) -> Array:
+        return np.random.default_rng([self.seed, pool, lap]).permutation(self.pools[pool])
+
+    def draw(self, step: int) -> Examples:
+        """Each pool is dealt like a deck of cards: none returns before all have been drawn."""
+        rows = []
+        for pool, quota in enumerate(self.quotas):
+            for position in range(step * quota, (step + 1) * quota):
+                lap, place = divmod(position, len(self.pools[pool]))
+                rows.append(self._shuffled(pool, lap)[place])
+        return self.training[rows]
+
+    def batch(self, step: int, with_validation: bool) -> Batch:
+        examples = self.draw(step)
+        if self.embeddings:
+            queries = Queries.of(Cylinders.from_boxes(examples.boxes), np.zeros(1))
+            inputs = self.embeddings[examples]
+        else:
+            rng = np.random.default_rng([self.seed, step])
+            inputs, queries = make_inputs(examples, self.spec, self.sampling, rng)
+        target = torch.from_numpy(examples.positive).float()
+        return Batch(inputs, queries, target, torch.full_like(target, 1 / len(target)))
+
+    @torch.no_grad()
+    def validate(self, model: TrainedModel, device: torch.device, shard: slice) -> list[Any]:
+        examples = self.validation[shard]
+        if self.embeddings is None:
+            logits = Inference(model.network, device, self.precision).logits(examples).tolist()
+        else:
+            logits = []
+            for start in range(0, len(examples), 64):
+                chunk = examples[start : start + 64]
+                inputs = (
+                    self.embeddings[chunk].to(device),
+                    torch.tensor(chunk.visible, device=device),
+                )
+                logits += model.network.classify(*inputs).tolist()
+        return list(zip(logits, examples.positive.tolist(), strict=True))
+
+    def judge(self, results: list[Any]) -> Verdict:
+        if not results:
+            return Verdict({})
+        logits, occupied = map(np.array, zip(*results, strict=True))
+        return Verdict(classification_scores(logits, occupied) | {"examples": len(results)})

@@ -1,0 +1,62 @@
+"""The model that a stage starts from: pretrained weights, or those of an earlier stage."""
+
+import logging
+
+import torch
+
+from mvdet.errors import InputError
+from mvdet.models.network import Network
+from mvdet.models.spec import ModelSpec
+from mvdet.models.trained import TrainedModel
+from mvdet.training.options import Schedule
+
+log = logging.getLogger(__name__)
+
+
+def start_model(
+    spec: ModelSpec,
+    cameras: list[str],
+    weights: str,
+    init: TrainedModel | None,
+    schedule: Schedule,
+    seed: int,
+    dense: bool,
+) -> TrainedModel:
+    """`weights` is "pretrained", "random" or a file; `init` takes its place if given."""
+    torch.manual_seed(seed)
+    network = Network(spec, len(cameras), None if init or weights == "random" else weights)
+    if init:
+        _hand_over(init, network, cameras)
+    network.sampler.trunk.requires_grad_(not schedule.freeze)
+    if network.residual is not None:
+        network.residual.requires_grad_(dense)
+    return TrainedModel(network, cameras)
+
+
+def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None:
+    """Psi always comes over. Each later part comes if it has the same shape and meaning."""
+    source = init.network.state_dict()
+
+    def take(prefix: str) -> bool:
+        wanted = {k: v for k, v in network.state_dict().items() if k.startswith(prefix)}
+        fits = all(
+            key in source and source[key].shape == value.shape for key, value in wanted.items()
+        )
+        if fits:
+            network.load_state_dict({key: source[key] for key in wanted}, strict=False)
+        return fits
+
+    theirs, ours = init.spec, network.spec
+    if theirs.backbone != ours.backbone or not take("sampler.trunk."):
+        raise InputError(
+            f"init holds {theirs.backbone} to depth {theirs.depth} (model={'fast' if theirs.sampler == 'map' else 'deepmcd'}), "
+            f"which does not cover {ours.backbone} to depth {ours.depth}; set model= and its backbone to match"
+        )
+    same_views = ours.head == "pooled" or init.cameras == cameras
+    whole = take("sampler.") and theirs.head == ours.head and same_views and take("head.")
+    if whole:
+        take("residual.")
+    log.info(
+        "starting from the checkpoint's %s",
+        "whole network" if whole else "backbone, with a new head",
+    )
