@@ -9,7 +9,7 @@ seed: 0
 resume: false          # go on with the killed run in `out`
 
 augment:                    # for training on whole frames
-  flip: 0.5                 # chance, per view
+  flip: 0                   # chance, per view
   scale: 0.2                # natural logarithm of the largest zoom
   shift: 0.08               # share of the picture
   rotation: 3               # degrees
@@ -17,5 +17,5 @@ augment:                    # for training on whole frames
   calibration_noise: 0.9    # degrees by which a camera may seem turned
   drop_cameras: 0.35        # chance that some cameras are left out
   occluders: 4              # the most that are placed in 3D
-  crowd: 0.6                # chance that another frame's people are added
-  sigma: 0.2                # metres; the width of the target around each person
+  crowd: 0.5                # chance that another frame's people are added
+  sigma: 0.18               # metres; the width of the target around each person

@@ -5,4 +5,4 @@ defaults:
 
 stage: multiview
 trainer:
-  epochs: 6
+  epochs: 4

@@ -11,7 +11,7 @@ model:
   head: pooled           # any number and order of cameras; or concat, which is tied to their names
   hidden: [64, 32]
   grid_convs: true
-  person_height: 64      # pixels; the input size follows from this and the rig
+  person_height: 75      # pixels; the input size follows from this and the rig
   input_size: null       # or fix it: [width, height]
   cell: 0.125            # metres
   margin: 3              # cells past the area's edge, so that people just outside stay outside
@@ -20,14 +20,16 @@ model:
     radius: 0.4          # metres
 
 trainer:
-  epochs: 25
+  epochs: 18
   optimizer: adamw
-  lr: 0.0012
+  lr: 0.0015
   weight_decay: 0.02
   one_cycle: true
   focal: 2
+  single_view: 0.5
+  validation: 0.2
   freeze: false
   validation_frames: 60
-  absorb: 0.3
+  absorb: 0.28
 sampling:
   jitter: true

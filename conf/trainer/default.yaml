@@ -10,6 +10,7 @@ one_cycle: false         # warm the rate up, then let it fall to zero
 penalty: none            # l1 or l2: add that norm of the head's weights to the loss
 penalty_weight: 0.0001
 focal: 0                 # the focal exponent; 0 is plain cross-entropy
+single_view: 0           # the weight of a second loss, on one view alone; for head=pooled
 freeze: true             # keep Psi fixed
 validation: 0.15         # the last share of the training footage
 validation_frames: 30    # the most whole frames on which the threshold is chosen

@@ -27,7 +27,27 @@ Config: TypeAlias = dict[str, Any]
 S = TypeVar("S", bound=Settings)
 
 PATH_KEYS = frozenset(
-    ["path", "out", "checkpoint", "init", "labels", "detections", "weights", "files", "cache", "boxes", "proposals", "points", "intrinsics", "segmenter", "label_images", "camera", "view", "detector.model", "refine.area"]
+    [
+        "path",
+        "out",
+        "checkpoint",
+        "init",
+        "labels",
+        "detections",
+        "weights",
+        "files",
+        "cache",
+        "boxes",
+        "proposals",
+        "points",
+        "intrinsics",
+        "segmenter",
+        "label_images",
+        "camera",
+        "view",
+        "detector.model",
+        "refine.area",
+    ]
 )
 
 

@@ -3,7 +3,7 @@
 import copy
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 from torch.fx.proxy import TraceError
 
@@ -40,6 +40,9 @@ def for_inference(network: Network, device: torch.device, precision: Precision) 
     if isinstance(sampler, MapSampler):
         sampler.mix = _folded(sampler.mix)  # type: ignore[assignment]
     dtype = torch.bfloat16 if uses_bf16(device, precision) else torch.float32
+    stem_is_inside = (network.spec.depth or 4) >= network.spec.levels  # Else it is an output.
+    if dtype == torch.bfloat16 and device.type == "cpu" and stem_is_inside:
+        _pool_as_integers(sampler.trunk.layers)
     sampler.to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return copied.to(device)
 
@@ -49,3 +52,32 @@ def _folded(layers: nn.Module) -> nn.Module:
         return fuse(layers, inplace=True)
     except (TraceError, TypeError):
         return layers  # A backbone that cannot be traced gives the same numbers, more slowly.
+
+
+class _ReluPool(nn.Module):
+    """ReLU, then a 3x3 maximum at stride 2, on bf16. It is exact, and several times faster.
+
+    Positive floats are ordered like their bits, and negative ones are negative as integers too.
+    """
+
+    def forward(self, maps: Tensor) -> Tensor:
+        bits = maps.view(torch.int16)
+        for _ in range(2):
+            even, odd = bits[:, :, ::2], bits[:, :, 1::2]
+            bits = even.clamp(min=0)
+            bits[:, :, : odd.shape[2]].clamp_(min=odd)
+            bits[:, :, 1:].clamp_(min=odd[:, :, : even.shape[2] - 1])
+            bits = bits.transpose(2, 3)
+        return bits.view(torch.bfloat16)
+
+
+def _pool_as_integers(layers: nn.Module) -> None:
+    """Swap it into a timm ResNet's stem, whose pooling would take a sixth of the trunk's time."""
+    relu, pool = getattr(layers, "act1", None), getattr(layers, "maxpool", None)
+    usual = isinstance(pool, nn.MaxPool2d) and (pool.kernel_size, pool.stride, pool.padding) == (
+        3,
+        2,
+        1,
+    )
+    if usual and isinstance(relu, nn.ReLU):
+        layers.act1, layers.maxpool = nn.Identity(), _ReluPool()

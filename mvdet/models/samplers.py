@@ -21,6 +21,9 @@ from mvdet.models.gather import Taps, gather
 from mvdet.models.queries import Queries
 from mvdet.models.spec import CropSpec, ModelSpec
 
+SPAN = (-0.12, 1.15)
+"""The stretch of a cylinder's axis that is sampled. Past its ends a person shows where they end."""
+
 
 class Sampler(nn.Module):
     trunk: Trunk
@@ -76,7 +79,7 @@ class MapSampler(Sampler):
         seen = queries.visible.flatten()
         pairs = seen.nonzero()[:, 0]
         foot, head = queries.foot.flatten(0, 1)[pairs], queries.head.flatten(0, 1)[pairs]
-        up = torch.linspace(0, 1, self.samples, device=seen.device)
+        up = torch.linspace(*SPAN, self.samples, device=seen.device)
         ends, weights = [], []
         for axis, length in enumerate((columns, rows)):
             at = torch.lerp(foot[:, axis, None], head[:, axis, None], up) / self.stride

@@ -93,7 +93,9 @@ class Scorer:
         """Logits over the grid, from the (views that are up, H, W, 3) inputs in `order`."""
         network = self.network
         plans, blind = self.plan(live)
-        encoded = network.sampler.encode(inputs)
+        # On a CPU, one picture's feature maps stay in the cache where a batch's would not.
+        batches = inputs.split(1) if self.device.type == "cpu" else [inputs]
+        encoded = torch.cat([network.sampler.encode(batch) for batch in batches])
         parts = [
             network.head(network.sampler.sample(encoded, plan).view(*visible.shape, -1), visible)
             for plan, visible in plans

@@ -26,7 +26,7 @@ from mvdet.training.options import Augmentation, Schedule
 from mvdet.training.store import FrameStore
 from mvdet.training.task import Batch, Verdict
 
-_PIXELS_PER_EPOCH = 50e6
+_PIXELS_PER_EPOCH = 80e6
 """By default an epoch has this many input pixels, so that its time varies little with the rig."""
 _WINDOW = 128
 """The most cells along a side that one step trains on."""
@@ -61,7 +61,9 @@ class FrameValidation:
         picture = np.stack([expit(logits), truth, 0.25 * self.layout.inside], axis=-1)[::-1]
         scores = {key: counts.summary()[key] for key in ("moda", "modp", "precision", "recall")}
         return Verdict(
-            scores | {"threshold": threshold}, threshold, picture.repeat(3, 0).repeat(3, 1)
+            scores | {"threshold": threshold, "frames": len(results)},
+            threshold,
+            picture.repeat(3, 0).repeat(3, 1),
         )
 
 
@@ -89,7 +91,6 @@ class FrameTask(FrameValidation):
         ] or frames.numbers
         self.options, self.seed, self.frames_per_step = options, seed, schedule.frames_per_step
         self.order = model.view_order(layout.site.rig)
-        self.any_views = model.spec.head == "pooled"
         pixels = len(self.order) * np.prod(layout.canvas.size) * self.frames_per_step
         self.steps = schedule.steps_per_epoch or int(np.clip(_PIXELS_PER_EPOCH / pixels, 20, 500))
         self.crowding = max(1, np.mean([len(people) for people in self.people.values()]))
@@ -120,8 +121,7 @@ class FrameTask(FrameValidation):
             queries.append(Queries.of(cylinders, index))
             targets.append(heat(self.layout.grid.centres[cells], people.xy, self.options.sigma))
             # People beyond the area carry no label, so the margin is not known to be empty.
-            known = self.layout.inside.flat[cells] | (targets[-1] > 0.02)
-            weights.append(known & cylinders.visible.any(axis=1))
+            weights.append(self.layout.inside.flat[cells] | (targets[-1] > 0.02))
         return Batch(
             torch.from_numpy(np.stack(images)),
             Queries(*map(torch.cat, zip(*queries, strict=True))),

@@ -75,11 +75,19 @@ class OccupancyModule(pl.LightningModule):
         return _Epoch(self.task, steps, self._absorbing, self.schedule.workers)
 
     def training_step(self, batch: Batch) -> Tensor:
-        if batch.inputs.ndim == 3:
-            logits = self.network.classify(batch.inputs, batch.queries.visible)
-        else:
-            logits = self.network(batch.inputs, batch.queries, batch.shape)
-        loss = occupancy_loss(logits, batch.target, batch.weight, self.schedule.focal)
+        embeddings, visible = batch.inputs, batch.queries.visible
+        if batch.inputs.ndim == 4:
+            embeddings = self.network.sampler(batch.inputs, batch.queries)
+
+        def loss_from(views: slice) -> Tensor:
+            logits = self.network.classify(embeddings[:, views], visible[:, views], batch.shape)
+            weight = batch.weight * visible[:, views].any(dim=1)
+            return occupancy_loss(logits, batch.target, weight, self.schedule.focal)
+
+        loss = loss_from(slice(None))
+        if self.schedule.single_view and self.network.spec.head == "pooled":
+            view = self.global_step % visible.shape[1]
+            loss = loss + self.schedule.single_view * loss_from(slice(view, view + 1))
         if self.schedule.penalty != "none":
             order = int(self.schedule.penalty[1])
             norms = [w.norm(order) for w in self.network.head.parameters() if w.ndim > 1]
@@ -102,7 +110,10 @@ class OccupancyModule(pl.LightningModule):
             distributed.all_gather_object(shards, shards[0])
         verdict = self.task.judge([result for part in shards for result in part])
         self.scores = verdict.scores
-        self.trained.threshold = verdict.threshold or self.trained.threshold
+        if verdict.threshold:
+            # A few dozen frames give a noisy best threshold, so the last epochs share the say.
+            earlier = self.trained.threshold if self.current_epoch else verdict.threshold
+            self.trained.threshold = round((earlier + verdict.threshold) / 2, 3)
         for name, value in verdict.scores.items():
             self.log(f"val/{name}", value, prog_bar=name in ("moda", "accuracy"), sync_dist=True)
         if verdict.picture is not None and self.logger is not None:

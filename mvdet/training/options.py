@@ -21,6 +21,7 @@ class Schedule(Settings):
     penalty: Literal["none", "l1", "l2"]
     penalty_weight: NonNegativeFloat
     focal: NonNegativeFloat
+    single_view: NonNegativeFloat
     freeze: bool
     validation: float = Field(gt=0, lt=1)
     validation_frames: PositiveInt

@@ -38,7 +38,10 @@ class Trunk(nn.Module):
             self.register_buffer(name, 255 * torch.tensor(values).view(1, 3, 1, 1))
 
     def normalise(self, images: Tensor) -> Tensor:
-        return images.permute(0, 3, 1, 2).to(self.mean.dtype).sub_(self.mean).div_(self.std)
+        # Whole rows at a time: broadcasting over three channels does not vectorise.
+        mean, std = (values.flatten().repeat(images.shape[2]) for values in (self.mean, self.std))
+        rows = images.flatten(2).to(mean.dtype).sub_(mean).mul_(1 / std)
+        return rows.view(images.shape).permute(0, 3, 1, 2)
 
     def forward(self, normalised: Tensor) -> list[Tensor]:
         maps = self.layers(normalised)

@@ -1,0 +1,289 @@
+"""Time the baseline B and the product in one run, and print ratios and peak memory.
+
+    python benchmarks/run.py --data DIR                 everything; DIR holds terrace/ and wildtrack/
+    python benchmarks/run.py --data DIR terrace large   some groups
+
+Scenes and checkpoints are kept in --work, and made when they are missing.
+"""
+
+import argparse
+import contextlib
+import io
+import json
+import multiprocessing
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scenes import as_videos, large_scene, ring_scene, wildtrack_rig
+
+from mvdet.commands import main as mvdet
+from mvdet.commands.config import load, open_scene
+from mvdet.detections import Boxes, Detections
+
+Case = tuple[Any, ...]
+"""A name, a function that returns seconds, and its arguments."""
+
+
+def median_time(function: Callable[[], object], repeats: int) -> float:
+    function()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def baseline() -> float:
+    """ResNet-18 up to layer3, on 7x3x720x1280, in fp32. Every peer runs at least that."""
+    import torch
+    from torchvision.models import resnet18
+
+    trunk, batch = (
+        torch.nn.Sequential(*list(resnet18().children())[:7]).eval(),
+        torch.rand(7, 3, 720, 1280),
+    )
+    with torch.no_grad():
+        return median_time(lambda: trunk(batch), 3)
+
+
+def command(*arguments: object) -> float:
+    start = time.perf_counter()
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()) as errors,
+    ):
+        if mvdet([*map(str, arguments), "overwrite=true"]):
+            raise SystemExit(errors.getvalue())
+    return time.perf_counter() - start
+
+
+def start_up(*arguments: str) -> float:
+    line = [sys.executable, "-m", "mvdet", *arguments]
+    return median_time(lambda: subprocess.run(line, check=True, capture_output=True), 2)
+
+
+def per_frame(name: str, *arguments: object) -> float:
+    """From files to CSV rows: the whole command, less the same command on one frame."""
+    with tempfile.TemporaryDirectory() as out:
+        line = name, *arguments, "report=false", f"out={out}"
+        fixed = min(command(*line, "step=1000000") for _ in range(3))
+        seconds = command(*line) - fixed
+        return seconds / (len(Path(out, "frames.csv").read_text().splitlines()) - 2)
+
+
+def python_call(checkpoint: Path, *data: str, size: tuple[int, int] | None = None) -> float:
+    """On decoded pictures, one frame at a time."""
+    from mvdet import Detector
+    from mvdet.models.trained import TrainedModel
+
+    scene, model = open_scene(load("detect", list(data))["data"]), TrainedModel.load(checkpoint)
+    model.network.spec = model.spec.model_copy(update={"input_size": size})
+    detector, shot = (
+        Detector(model, scene.site),
+        next(scene.footage.shots(list(scene.footage.select())[-1:])),
+    )
+    return median_time(lambda: detector(shot.images), 20)
+
+
+def crop_model() -> float:
+    """The paper's GoogLeNet at d = 23, per crop."""
+    import torch
+
+    from mvdet.examples import Examples
+    from mvdet.models.network import Network
+    from mvdet.models.spec import ModelSpec
+    from mvdet.training.patches import Inference
+
+    inference = Inference(
+        Network(ModelSpec.parse(load("train", [])["model"]), 3).eval(), torch.device("cpu"), "auto"
+    )
+    image, boxes = np.zeros((270, 480, 3), np.uint8), np.tile([200.0, 80, 240, 190], (50, 3, 1))
+    examples = Examples(lambda *_: image, np.zeros((50, 3), int), boxes, np.zeros(50))
+    return median_time(lambda: inference.logits(examples), 3) / 150
+
+
+def part(name: str, data: Path, scene_file: Path, count: int) -> float:
+    """One step of the pipeline, on the large case's seven views, with `count` people."""
+    from mvdet.datasets.rendered import make_world
+    from mvdet.datasets.rendered.room import PERSON
+    from mvdet.footage import Shot
+    from mvdet.metrics.clear import count_ground
+    from mvdet.plots.mosaic import Mosaic
+    from mvdet.semantic.backprojection import BackProjection, BackProjectionOptions
+    from mvdet.semantic.boxes import DetectorOptions, box_source
+    from mvdet.semantic.fusion import FusionOptions, fuse
+    from mvdet.semantic.sightings import Sightings
+    from mvdet.tracking.tracker import Tracker, TrackerOptions
+
+    config = load("detect", [f"data.path={scene_file}", "refine=semantic"])
+    scene, rig = open_scene(config["data"]), wildtrack_rig(data)
+    world = make_world(rig, scene.site.grid, 30, count, fps=10)
+    pictures = [world.render(view, 0) for view in range(7)]
+    shot, masks = Shot(0, 0, [p.image for p in pictures]), [p.classes == PERSON for p in pictures]
+    frames = [Detections(p.xy, p.score, boxes=rig.boxes(p.xy)) for p in world.tracks.values()]
+    people = frames[0]
+    if name == "2D detector":
+        source = box_source(
+            DetectorOptions.parse(config["detector"]), scene.site, "cpu", "auto", live=True
+        )
+        return median_time(lambda: source(shot), 2)
+    found = [Boxes.certain(people.in_view(view).xyxy) for view in range(7)]
+    fusion, mosaic, moments = (
+        FusionOptions.parse(config["fusion"]),
+        Mosaic(scene),
+        enumerate(frames),
+    )
+    refine = BackProjection(scene.site, BackProjectionOptions.parse(config["refine"]["fit"]))
+    tracker = Tracker(TrackerOptions.parse(config["tracker"]), 7)
+
+    def track() -> object:
+        number, now = next(moments)
+        return tracker.update(number / 10, now, shot.images)
+
+    steps: dict[str, Callable[[], object]] = {
+        "fusion": lambda: fuse(rig, Sightings.of(rig, found), found, fusion),
+        "refinement": lambda: refine(people, masks),
+        "tracking": track,
+        "drawing": lambda: mosaic.draw(shot, people),
+        "scoring": lambda: count_ground(people, frames[1]),
+    }
+    return median_time(steps[name], 9)
+
+
+def trained(out: Path, *arguments: str) -> Iterator[Case]:
+    if not (out / "metrics.json").exists():
+        yield f"{arguments[0]}, {out.name}, whole", command, *arguments, f"out={out}"
+    figures = json.loads((out / "metrics.json").read_text())
+    print(
+        f"  {out.name}:",
+        ", ".join(f"{key} {value:.1f}" for key, value in figures.items() if "mod" in key[-4:]),
+    )
+
+
+def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
+    terrace = "data=terrace", f"data.path={data / 'terrace'}"
+    small = f"checkpoint={work / 'terrace/model.ckpt'}"
+    if group in ("terrace", "scaling"):
+        yield from trained(work / "terrace", "train", "experiment=terrace", terrace[1])
+    if group == "terrace":
+        yield "--help, whole", start_up, "--help"
+        yield (
+            "detect one frame, whole",
+            start_up,
+            "detect",
+            small,
+            *terrace,
+            "step=9999",
+            f"out={work / 'one'}",
+            "overwrite=true",
+        )
+        yield "Terrace, detect", per_frame, "detect", small, *terrace
+        yield "Terrace, detect in fp32", per_frame, "detect", small, *terrace, "precision=fp32"
+        yield (
+            "Terrace, detect with track and video",
+            per_frame,
+            "detect",
+            small,
+            *terrace,
+            "track=true",
+            "video=true",
+        )
+        yield "Terrace, evaluate", per_frame, "evaluate", small, *terrace
+        yield "Terrace, Python call", python_call, work / "terrace/model.ckpt", *terrace
+    if group == "large":
+        scene, checkpoint = large_scene(data, work / "large-scene"), work / "large/model.ckpt"
+        line = f"checkpoint={checkpoint}", f"data.path={scene}"
+        yield from trained(work / "large", "train", "experiment=scene", line[1], "model.cell=0.1")
+        yield "large, detect", per_frame, "detect", *line, "start=1400"
+        yield "large, detect in fp32", per_frame, "detect", *line, "start=1700", "precision=fp32"
+        yield (
+            "large, detect from H.264",
+            per_frame,
+            "detect",
+            line[0],
+            f"data.path={as_videos(scene, 50)}",
+        )
+        yield "large, Python call", python_call, checkpoint, line[1]
+        yield "large, Python call, 1280x720 input", _at_720p, checkpoint, line[1]
+    if group == "scaling":
+        for name, scene in {
+            "2 cameras": ring_scene(work, cameras=2),
+            "7 cameras": ring_scene(work),
+            "32 cameras": ring_scene(work, cameras=32),
+            "7 cameras, 10x the cells": ring_scene(work, side=31.6),
+            "7 cameras, 10x the people": ring_scene(work, people=100),
+            "7 cameras, 10x the frames": ring_scene(work, frames=400),
+        }.items():
+            yield name, per_frame, "detect", small, f"data.path={scene}"
+    if group == "parts":
+        scene = large_scene(data, work / "large-scene")
+        yield "crop model, per crop", crop_model
+        sizes = {
+            "2D detector": [40],
+            "fusion": [40, 400],
+            "refinement": [40, 400],
+            "tracking": [20, 200],
+            "drawing": [40],
+            "scoring": [40, 400],
+        }
+        for name, counts in sizes.items():
+            for count in counts:
+                yield f"{name}, {count} people", part, name, data, scene, count
+    if group == "adapt":
+        with tempfile.TemporaryDirectory() as cache:
+            yield from trained(work / "adapted", "adapt", *terrace, f"detector.cache={cache}")
+
+
+def _at_720p(checkpoint: Path, scene: str) -> float:
+    return python_call(checkpoint, scene, size=(1280, 720))
+
+
+def _measured(function: Callable[..., float], *arguments: object) -> tuple[float, float]:
+    seconds = function(*arguments)
+    peak = max(
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return seconds, peak / 2**20
+
+
+def isolated(*case: Any) -> tuple[float, float]:
+    """Seconds and peak gigabytes, from a process of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_measured, *case).result()
+
+
+def main() -> None:
+    groups = ["terrace", "large", "scaling", "parts", "adapt"]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("groups", nargs="*", help=", ".join(groups))
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, default=Path("outputs/benchmarks"))
+    given = parser.parse_args()
+    if set(given.groups) - set(groups):
+        parser.error(f"the groups are {', '.join(groups)}")
+    unit = isolated(baseline)[0]
+    print(f"B = {unit:.2f} s")
+    for group in given.groups or groups:
+        for name, *case in cases(group, given.data.resolve(), given.work.resolve()):
+            seconds, gigabytes = isolated(*case)
+            ratio = f"B/{unit / seconds:.1f}" if seconds < unit else f"{seconds / unit:.1f} B"
+            print(
+                f"{name:42} {1000 * seconds:10.1f} ms {ratio:>10} {gigabytes:6.2f} GB", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,269 @@
+import json
+import pickle
+import resource
+import signal
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import COMMAND, ROOT, detect, in_subprocess, metrics, mvdet, refused, rows, save_scene
+
+from mvdet import Detector, InputError
+from mvdet.formats.positions import read_positions
+
+
+def test_the_model_learns_a_rig_with_a_ceiling_camera_and_one_on_its_side(trained):
+    assert metrics(trained)["moda"] >= 85
+    assert metrics(trained)["frames"] == 20
+
+
+def test_detect_evaluate_and_the_python_call_agree(site, checkpoint, trained):
+    mvdet(
+        "evaluate",
+        f"checkpoint={checkpoint}",
+        f"data.path={site.path}",
+        "out=scored",
+        "report=false",
+    )
+    mvdet(
+        "detect",
+        f"checkpoint={checkpoint}",
+        f"data.path={site.path}",
+        "out=found",
+        "start=80",
+        "occupancy=true",
+    )
+    assert Path("found/detections.csv").read_text() == Path("scored/detections.csv").read_text()
+    assert Path("found/detections.csv").read_text().startswith("frame,x,y,score,time\n")
+    assert metrics("scored")["moda"] == metrics(trained)["moda"]
+    people, occupancy = Detector.load(checkpoint, site.path)(site.images(90))
+    np.testing.assert_allclose(
+        people.xy, read_positions(Path("found/detections.csv"))[90].xy, atol=1e-3
+    )
+    np.testing.assert_allclose(occupancy, np.load("found/occupancy/000090.npy"), atol=1e-3)
+    assert (
+        list(occupancy.shape)
+        == json.loads(Path("found/occupancy/grid.json").read_text())["shape"]
+        == [40, 48]
+    )
+    assert (
+        len([row for row in rows("found/boxes.csv") if row["frame"] == "90"])
+        == np.isfinite(people.boxes[..., 0]).sum()
+    )
+
+
+def test_the_python_call_takes_cameras_that_are_down_and_other_sizes(site, checkpoint):
+    content = site.content()
+    for camera in content["cameras"]:
+        del camera["frames"]
+    detector, images = Detector.load(checkpoint, save_scene(content)), site.images(90)
+    everyone = detector(images).detections
+    assert len(detector([None, *images[1:]]).detections) == len(everyone) == 4
+    nobody, occupancy = detector([None] * 4)
+    assert (len(nobody), occupancy.max()) == (0, 0)
+    larger = detector([image.repeat(2, 0).repeat(2, 1) for image in images]).detections
+    np.testing.assert_allclose(
+        np.sort(larger.boxes, axis=0), 2 * np.sort(everyone.boxes, axis=0), atol=2
+    )
+    for bad, cause in [
+        (images[:3], "4 pictures"),
+        ([images[0] / 255, *images[1:]], "uint8"),
+        ([images[0][:99], *images[1:]], "shape"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            detector(bad)
+
+
+def test_ignored_polygons_hide_what_is_in_them(site, checkpoint):
+    content = site.content()
+    for camera in content["cameras"]:
+        camera["ignore"] = [[[0, 0], [320, 0], [320, 240], [0, 240]]]
+    assert detect(checkpoint, save_scene(content), "start=95") == {}
+
+
+def test_scoring_training_frames_is_pointed_out(site, checkpoint):
+    content = site.content()
+    del content["test_from"]
+    assert "start=80" in mvdet(
+        "evaluate",
+        f"checkpoint={checkpoint}",
+        f"data.path={save_scene(content)}",
+        "start=78",
+        "report=false",
+    )
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("sprung"),)
+
+
+def test_bad_checkpoints_are_refused_and_run_no_code(site, checkpoint):
+    content = torch.load(checkpoint)
+    torch.save(content | {"x": Trap()}, "code.ckpt")
+    torch.save(content | {"mvdet_format": 99}, "newer.ckpt")
+    torch.save(content | {"weights": {}}, "hollow.ckpt")
+    torch.save({"a": 1}, "other.ckpt")
+    Path("cut.ckpt").write_bytes(checkpoint.read_bytes()[:9999])
+    Path("pickle.ckpt").write_bytes(pickle.dumps(Trap(), 2))
+    for name in ("code", "newer", "hollow", "other", "cut", "pickle", "absent"):
+        assert f"{name}.ckpt" in refused(
+            "detect", f"checkpoint={name}.ckpt", f"data.path={site.path}"
+        )
+    assert not Path("sprung").exists()
+
+
+def test_a_checkpoint_loads_with_no_network(site, checkpoint, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", "empty")
+    arguments = f"checkpoint={checkpoint}", f"data.path={site.path}", "start=99", "report=false"
+    assert "4 detections in 1 frames" in in_subprocess("detect", *arguments)
+
+
+def test_a_full_disk_leaves_whole_rows_and_the_run_resumes(site, checkpoint):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+    arguments = (
+        "detect",
+        f"checkpoint={checkpoint}",
+        f"data.path={site.path}",
+        "start=60",
+        "report=false",
+    )
+    done = subprocess.run(
+        [*COMMAND, *arguments, "out=run"], preexec_fn=small_disk, capture_output=True, text=True
+    )
+    assert done.returncode == 2 and "boxes.csv" in done.stderr and "Traceback" not in done.stderr
+    assert 0 < len(rows("run/frames.csv")) < 40
+    assert all(row["score"] for row in rows("run/boxes.csv"))
+    with Path("run/detections.csv").open("a") as file:
+        file.write("9")  # As a power cut might leave it.
+    assert "step=1" in refused(*arguments, "out=run", "resume=true", "step=2")
+    mvdet(*arguments, "out=run", "resume=true")
+    mvdet(*arguments, "out=whole")
+    for name in ("detections.csv", "boxes.csv", "frames.csv"):
+        assert Path("run", name).read_text() == Path("whole", name).read_text()
+
+
+def test_identities_carry_over_a_resume(site, checkpoint):
+    arguments = (
+        "detect",
+        f"checkpoint={checkpoint}",
+        f"data.path={site.path}",
+        "start=80",
+        "track=true",
+        "report=false",
+        "out=run",
+    )
+    mvdet(*arguments, "stop=90")
+    mvdet(*arguments, "resume=true")
+    found = read_positions(Path("run/detections.csv"))
+    assert len(found) == 20 and len(set(found[89].ids) & set(found[90].ids)) >= 3
+
+
+def test_ten_times_the_footage_takes_no_more_memory(site, checkpoint):
+    peaks = []
+    for stop in (10, 10, 100):
+        tracemalloc.start()
+        mvdet(
+            "detect",
+            f"checkpoint={checkpoint}",
+            f"data.path={site.path}",
+            f"stop={stop}",
+            "track=true",
+            "report=false",
+        )
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] + 5e6  # Keeping the pictures would take 83 MB more.
+
+
+@pytest.mark.parametrize("name", ["a b, c=d (é) [1]'s", "1e3", "${x}"])
+def test_odd_paths(name, site, checkpoint):
+    Path(name).mkdir()
+    Path(name, "e=1.ckpt").write_bytes(checkpoint.read_bytes())
+    scene = save_scene(site.content(), f"{name}/scene.yaml")
+    mvdet(
+        "detect",
+        f"checkpoint={name}/e=1.ckpt",
+        f"data.path={scene}",
+        f"out={name}",
+        "start=99",
+        "report=false",
+    )
+    assert len(rows(Path(name, "detections.csv"))) == 4
+
+
+def test_nothing_is_overwritten_unasked():
+    Path("a.csv").write_text("frame,x,y\n0,1,1\n")
+    arguments = "evaluate", "detections=a.csv", "labels=a.csv"
+    for _ in range(3):
+        mvdet(*arguments)
+    assert len(list(Path("outputs").glob("*/metrics.json"))) == 3
+    mvdet(*arguments, "out=.")
+    assert "overwrite=true" in refused(*arguments, "out=.")
+    refused("evaluate", "detections=lost.csv", "labels=a.csv", "out=.", "overwrite=true")
+    assert metrics(".")["moda"] == 100
+    mvdet(*arguments, "out=.", "overwrite=true")
+    assert Path("a.csv").exists()
+
+
+def test_overwrite_never_deletes_an_input(site, checkpoint):
+    Path("model.ckpt").write_bytes(checkpoint.read_bytes())
+    arguments = (
+        "experiment=scene",
+        f"data.path={site.path}",
+        "init=model.ckpt",
+        "out=.",
+        "overwrite=true",
+    )
+    assert "would delete init=" in refused("train", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["detcet"], "not a command"),
+        (["detect"], "data.path="),
+        (["detect", "scene.yaml"], "key=value"),
+        (["detect", "chekpoint=a"], "Did you mean 'checkpoint'"),
+        (["detect", "step=0"], "step"),
+        (["train", "experiment=terace"], "terrace"),
+        (["train", "model.depth=7"], "10, 11, 12"),
+        (["train", "model.backbone=alexnet", "model.depth=7"], "3, 6, 8, 10, 13"),
+        (["train", "model.backbone=nonesuch"], "nonesuch"),
+        (["export"], "checkpoint= is needed"),
+    ],
+)
+def test_wrong_arguments(arguments, words):
+    assert words in refused(*arguments)
+
+
+def test_missing_data_says_where_to_get_it():
+    message = refused("train")
+    assert all(words in message for words in ("caltech.edu", "data/caltech", "mvdet demo"))
+
+
+def test_help_and_scoring_files_need_no_torch():
+    Path("a.csv").write_text("frame,x,y\n0,1,1\n")
+    script = (
+        "import sys; from mvdet.commands import COMMANDS, main\n"
+        "for name in COMMANDS: main([name, '--help'])\n"
+        "main(['--help']); main(['evaluate', 'detections=a.csv', 'labels=a.csv'])\n"
+        "assert 'torch' not in sys.modules"
+    )
+    assert "mvdet adapt data.path=scene.yaml" in in_subprocess("-c", script, start=[sys.executable])
+
+
+def test_setup_lists_every_package():
+    listed = {line.strip() for line in (ROOT / "setup.cfg").read_text().splitlines()}
+    found = {
+        ".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("mvdet/**/__init__.py")
+    }
+    assert found <= listed

@@ -1,0 +1,165 @@
+import contextlib
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mvdet import InputError
+from mvdet.datasets.rendered.miniatures import write_seq
+from mvdet.datasets.scene_schema import SceneFile
+from mvdet.detections import Detections
+from mvdet.formats.boxes import read_boxes
+from mvdet.formats.calibration import read_calibration
+from mvdet.formats.files import atomic
+from mvdet.formats.positions import read_positions, write_labels
+from mvdet.formats.seq import SeqFile
+from mvdet.formats.tables import format_rows
+from mvdet.formats.vbb import read_vbb
+
+
+def saved(text, name="labels.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Path(name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame,x,y\n1,1.5,-2\n2,,\n",
+        "\ufeffframe,x,y\r\n1,1.5,-2\r\n2,,\r\n",
+        "frame;x;y\n1;1,5;-2\n2;;\n",
+        'frame,x,y\n1,"1,5",-2\n2\n',
+        "Y\t Frame\tX\tnote\n-2\t1\t1.5\tok\n\t2\t\t\n",
+        "My labels, day 1\n\nframe,x,y,,\n\n1.0,1.5,-2,,\n,,\n2,,\n",
+        "sep=;\nframe;x;y\n2;;\n1;1.5;\N{MINUS SIGN}2\n",
+        "# frame x y\n1   1.5e0  -2\n2\n",
+    ],
+)
+def test_labels_as_people_save_them(text):
+    labels = read_positions(saved(text))
+    assert {frame: people.xy.tolist() for frame, people in labels.items()} == {
+        1: [[1.5, -2]],
+        2: [],
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "it is empty"),
+        ("1,2,3\n", "no header"),
+        ("frame,x,y\n1,1,5,2,5\n", "line 2 has more cells"),
+        ("frame;x;y\n1.000;1;2\n", "line 2, column frame: '1.000' is ambiguous"),
+        ("frame;x;y\n1;1.234;2,5\n", "decimal mark"),
+        ("frame,x,y\n1,nan,2\n", "line 2, column x: 'nan' is not a number"),
+        ("frame,x,y\n1.5,1,2\n", "not a whole number"),
+        ("frame,x,y\n1,1,\n", "line 2: only one of x and y"),
+        ("frame,x,y\n,1,1\n", "frame number is missing"),
+        ("frame,x,x,y\n", "two columns"),
+        ("frame,x,y\n".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_bad_labels_name_the_file_and_the_cause(text, cause):
+    with pytest.raises(InputError, match=f"labels.csv: .*{cause}"):
+        read_positions(saved(text))
+
+
+@given(
+    st.dictionaries(
+        st.integers(0, 10**12), st.lists(st.tuples(*[st.floats(-1e7, 1e7)] * 2), max_size=3)
+    )
+)
+def test_labels_survive_a_round_trip(frames):
+    with tempfile.TemporaryDirectory() as folder:
+        write_labels(Path(folder, "a.csv"), {n: Detections.certain(xy) for n, xy in frames.items()})
+        back = read_positions(Path(folder, "a.csv"))
+    assert back.keys() == frames.keys()
+    for frame, xy in frames.items():
+        np.testing.assert_allclose(back[frame].xy, np.reshape(xy, (-1, 2)), atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".txt", ".xml", ".json", ".yaml", ".toml", ".npy"])
+@given(st.binary(max_size=40) | st.text('frame,xyK:[]{}<>/"1. \n-', max_size=60).map(str.encode))
+def test_garbage_is_read_or_refused_by_name(suffix, content):
+    with tempfile.TemporaryDirectory() as folder:
+        path = saved(content, f"{folder}/input{suffix}")
+        for read in (
+            read_positions,
+            read_boxes,
+            read_calibration,
+            SceneFile.read,
+            SeqFile,
+            lambda p: read_vbb(p, 1),
+        ):
+            try:
+                read(path)
+            except InputError as error:
+                assert path.name in str(error)
+
+
+def test_deep_nesting_is_refused():
+    with pytest.raises(InputError, match="nested too deeply"):
+        SceneFile.read(saved("[" * 5000, "scene.yaml"))
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    assert (
+        format_rows([["=1+1", "@x", "<b>A&B</b>", -1.5, "a,b"]])
+        == "'=1+1,'@x,<b>A&B</b>,-1.5,\"a,b\"\n"
+    )
+
+
+def test_a_failed_write_leaves_the_old_file():
+    path = saved("old")
+    with contextlib.suppress(RuntimeError), atomic(path) as temporary:
+        temporary.write_text("half")
+        raise RuntimeError
+    assert [file.read_text() for file in Path().iterdir()] == ["old"]
+
+
+def test_mot_and_coco_give_the_same_boxes():
+    box = {"category_id": 1, "bbox": [10, 20, 30, 40], "score": 0.8}
+    car = box | {"category_id": 3}
+    full = {
+        "images": [{"id": 9, "file_name": "cam2_0004.jpg"}],
+        "annotations": [box | {"image_id": 9}],
+    }
+    for path in (
+        saved("5,-1,10,20,30,40,0.8,-1,-1,-1\n", "a.txt"),
+        saved(json.dumps([box | {"image_id": 4}, car | {"image_id": 4}]), "b.json"),
+        saved(json.dumps(full), "c.json"),
+    ):
+        boxes = read_boxes(path)[4]
+        assert (boxes.xyxy.tolist(), boxes.score.tolist()) == ([[10, 20, 40, 60]], [0.8])
+
+
+@pytest.mark.parametrize("padding", [8, 16])
+def test_seq_with_either_padding(padding):
+    write_seq(Path("a.seq"), [np.full((16, 24, 3), 40 * n, np.uint8) for n in range(4)], padding)
+    video = SeqFile(Path("a.seq"))
+    assert [video.read(n).mean() for n in video.numbers] == pytest.approx([0, 40, 80, 120], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "shape"), [("peds30", 30, (480, 640, 3)), ("sample_norpix6", 6, (32, 36, 3))]
+)
+def test_real_seq_files_decode(data, name, count, shape):
+    video = SeqFile(data / f"seq/{name}.seq")
+    frames = [video.read(n) for n in video.numbers]
+    assert [frame.shape for frame in frames] == [shape] * count
+    assert all(frame.std() > 1 for frame in frames)
+
+
+@pytest.mark.parametrize("share", [0.0005, 0.5])
+@pytest.mark.parametrize(
+    "name", ["seq/peds30.seq", "seq/sample_norpix6.seq", "caltech/annotations/set06/V000.vbb"]
+)
+def test_cut_files_are_refused(data, name, share):
+    content = (data / name).read_bytes()
+    path = saved(content[: int(share * len(content))], Path(name).name)
+    with pytest.raises(InputError, match=path.name):
+        SeqFile(path) if path.suffix == ".seq" else read_vbb(path, 1)

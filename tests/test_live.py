@@ -1,0 +1,157 @@
+"""Against a real RTSP server on loopback."""
+
+import itertools
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import av
+import pytest
+import yaml
+from helpers import COMMAND, refused, rows, save_scene
+
+from mvdet.footage import live
+
+PASSWORD = "s3cr3t"
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+
+
+@pytest.fixture
+def server():
+    if not shutil.which("mediamtx"):
+        pytest.skip("mediamtx is not on the PATH")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    user = {
+        "user": "cam",
+        "pass": PASSWORD,
+        "permissions": [{"action": "publish"}, {"action": "read"}],
+    }
+    config = dict.fromkeys(
+        ["rtmp", "hls", "webrtc", "srt", "api", "metrics", "playback"], False
+    ) | {
+        "rtspAddress": f"127.0.0.1:{port}",
+        "rtspTransports": ["tcp"],
+        "authInternalUsers": [user],
+        "paths": {"all_others": None},
+    }
+    Path("mediamtx.yml").write_text(yaml.safe_dump(config))
+    with subprocess.Popen(
+        ["mediamtx", "mediamtx.yml"], stdout=subprocess.PIPE, text=True
+    ) as process:
+        next(line for line in process.stdout if "[RTSP]" in line)
+        yield f"rtsp://cam:{PASSWORD}@127.0.0.1:{port}"
+        process.kill()
+
+
+class Publisher(threading.Thread):
+    def __init__(self, url, images):
+        super().__init__(daemon=True)
+        self.url, self.images, self.stop, self.ready = (
+            url,
+            images,
+            threading.Event(),
+            threading.Event(),
+        )
+        self.start()
+        assert self.ready.wait(20)
+
+    def run(self):
+        with av.open(self.url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as container:
+            options = {"preset": "ultrafast", "tune": "zerolatency", "g": "1", "qp": "20"}
+            stream = container.add_stream("libx264", 10, options=options)
+            stream.height, stream.width = self.images[0].shape[:2]
+            start = time.monotonic()
+            for count in itertools.count():
+                image = self.images[int(time.monotonic() * 10) % len(self.images)]
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+                self.ready.set()
+                if self.stop.wait(max(0, start + count / 10 - time.monotonic())):
+                    return
+
+    def end(self):
+        self.stop.set()
+        self.join()
+
+
+def test_a_killed_stream_rejoins_and_detections_go_on(server, site, checkpoint):
+    content = site.content()
+    # Two sharpnesses of one moment: the people stand still, but the picture is not frozen.
+    films = [[image, image // 2 * 2] for image in site.images(90)]
+    for camera in content["cameras"]:
+        camera["frames"] = f"{server}/{camera['name']}"
+    publishers = [
+        Publisher(c["frames"], film) for c, film in zip(content["cameras"], films, strict=True)
+    ]
+
+    def cameras_up():
+        frames = rows("out/frames.csv") if Path("out/frames.csv").exists() else []
+        return [row["cameras"] for row in frames[-5:]]
+
+    arguments = (
+        "detect",
+        f"checkpoint={checkpoint}",
+        f"data.path={save_scene(content)}",
+        "out=out",
+        "track=true",
+    )
+    with subprocess.Popen(
+        [*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as run:
+        try:
+            wait_for(lambda: cameras_up() == ["4"] * 5)
+            publishers[1].end()
+            wait_for(lambda: cameras_up() == ["3"] * 5)
+            publishers[1] = Publisher(content["cameras"][1]["frames"], films[1])
+            wait_for(lambda: cameras_up() == ["4"] * 5)
+        finally:
+            run.send_signal(signal.SIGINT)
+            printed = run.communicate(timeout=60)[0]
+            for publisher in publishers:
+                publisher.end()
+    assert run.returncode == 0, printed
+    assert "camera 'C2'" in printed and "is down" in printed and "is back" in printed
+    frames = rows("out/frames.csv")
+    assert all(int(row["people"]) >= 3 for row in frames)
+    assert max(float(b["time"]) - float(a["time"]) for a, b in itertools.pairwise(frames)) < 2
+    assert PASSWORD not in printed
+    assert not any(PASSWORD.encode() in path.read_bytes() for path in Path("out").iterdir())
+
+
+def test_a_slow_consumer_skips_frames_and_a_frozen_camera_is_left_out(server, site, monkeypatch):
+    monkeypatch.setattr(live, "FROZEN", 1.0)
+    still = site.images(0)[0]
+    publishers = [Publisher(f"{server}/a", [still, 255 - still]), Publisher(f"{server}/b", [still])]
+    footage = live.LiveFootage({"a": f"{server}/a", "b": f"{server}/b"}, [0, 0])
+    shots = []
+    for shot in itertools.islice(footage.shots(footage.select()), 6):
+        shots.append(shot)
+        time.sleep(0.6)
+    footage.close()
+    for publisher in publishers:
+        publisher.end()
+    assert all(b.time - a.time >= 0.4 for a, b in itertools.pairwise(shots))
+    assert [image is None for image in shots[-1].images] == [False, True]
+
+
+def test_a_wrong_password_is_refused_and_not_shown(server, site, monkeypatch):
+    monkeypatch.setattr(live, "FIRST_FRAME", 1.0)
+    content = site.content()
+    for camera in content["cameras"]:
+        camera["frames"] = server.replace(PASSWORD, "wr0ng") + "/x?token=wr0ng"
+    message = refused("detect", "method=fusion", f"data.path={save_scene(content)}")
+    assert "no stream answers" in message and "wr0ng" not in message
+
+
+def test_a_url_in_the_wrong_place_keeps_its_password():
+    assert PASSWORD not in refused("detect", f"data.path=rtsp://cam:{PASSWORD}@127.0.0.1/x")
