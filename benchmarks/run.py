@@ -133,9 +133,8 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
     frames = [Detections(p.xy, p.score, boxes=rig.boxes(p.xy)) for p in world.tracks.values()]
     people = frames[0]
     if name == "2D detector":
-        source = box_source(
-            DetectorOptions.parse(config["detector"]), scene.site, "cpu", "auto", live=True
-        )
+        scene.footage.live = True  # So that nothing is cached.
+        source = box_source(DetectorOptions.parse(config["detector"]), scene, "cpu", "auto")
         return median_time(lambda: source(shot), 2)
     found = [Boxes.certain(people.in_view(view).xyxy) for view in range(7)]
     fusion, mosaic, moments = (

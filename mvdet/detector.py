@@ -18,7 +18,8 @@ from mvdet.footage import Shot
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
 from mvdet.models.hardware import pick_device
-from mvdet.models.scorer import Layout, Scorer
+from mvdet.models.layout import Layout
+from mvdet.models.scorer import Scorer
 from mvdet.models.trained import TrainedModel
 from mvdet.parallel import map_ahead
 from mvdet.scene import Site
@@ -76,28 +77,44 @@ class Detector:
     def grid(self) -> Grid:
         return self.layout.area
 
-    def __call__(self, images: Sequence[Array | None]) -> Result:
+    def _rig_for(self, images: Sequence[Array | None]) -> Rig:
+        """The cameras in the pixels of `images`, which are checked."""
         if len(images) != len(self.rig):
-            raise InputError(
-                f"expected {len(self.rig)} pictures ({', '.join(self.rig.names)}), got {len(images)}"
-            )
-        rig = Rig(
+            names = ", ".join(self.rig.names)
+            raise InputError(f"expected {len(self.rig)} pictures ({names}), got {len(images)}")
+        return Rig(
             camera if image is None else camera.for_picture(image)
             for camera, image in zip(self.rig, images, strict=True)
         )
-        logits = self.scorer(images)
+
+    def _result(self, rig: Rig, logits: Array) -> Result:
         found = self.layout.decode(logits, self.threshold, self.nms)
         occupancy = self.layout.without_margin(expit(logits) * self.layout.inside)
         return Result(replace(found, boxes=rig.boxes(found.xy)), np.ascontiguousarray(occupancy))
 
+    def __call__(self, images: Sequence[Array | None]) -> Result:
+        return self._result(self._rig_for(images), self.scorer(images))
+
     def stream(self, shots: Iterable[Shot], live: bool = False) -> Iterator[tuple[Shot, Result]]:
-        """Results in order. Recorded frames run side by side, which beats splitting each one."""
-        threads = torch.get_num_threads()
+        """Results in order, while later frames are being resized and scored. `live` never waits.
+
+        On a CPU, several frames run side by side, which beats splitting each across the cores.
+        """
+        threads, ahead = torch.get_num_threads(), int(not live)
         workers = 1 if live else min(threads, 8)
-        share = partial(torch.set_num_threads, threads // workers)
+        scorers = workers if self.scorer.device.type == "cpu" else 1
+        share = partial(torch.set_num_threads, threads // scorers)
+        prepared = map_ahead(
+            lambda shot: (shot, self._rig_for(shot.images), self.scorer.prepare(shot.images)),
+            shots,
+            workers,
+            0,
+        )
+        scored = map_ahead(
+            lambda job: (*job[:2], self.scorer.run(job[2])), prepared, scorers, ahead, share
+        )
         try:
-            yield from map_ahead(
-                lambda shot: (shot, self(shot.images)), shots, workers, int(not live), share
-            )
+            for shot, rig, logits in scored:
+                yield shot, self._result(rig, logits)
         finally:
             torch.set_num_threads(threads)

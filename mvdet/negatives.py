@@ -1,6 +1,6 @@
 """Making sparse examples: free cells, and DeepMCD's two kinds of hard negative."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.random import Generator
@@ -69,10 +69,14 @@ def mixed(people: Examples, count: int, rng: Generator) -> Examples:
     ]
 
 
-def with_hard_negatives(examples: Examples, kinds: Sequence[Kind], rng: Generator) -> Examples:
-    """Keep the hard negatives of `kinds`, topped up to one of each kind per positive."""
-    kept = examples[np.isin(examples.kind, [Kind.POSITIVE, Kind.EASY, *kinds])]
+def with_hard_negatives(
+    examples: Examples, per_positive: Mapping[Kind, int], rng: Generator
+) -> Examples:
+    """Keep the hard negatives of the given kinds, topped up to that many for each positive."""
+    kept = examples[np.isin(examples.kind, [Kind.POSITIVE, Kind.EASY, *per_positive])]
     people = kept[kept.positive & (kept.visible.sum(axis=1) > 1)]
-    lacking = {kind: len(people) - int((kept.kind == kind).sum()) for kind in kinds}
+    lacking = {
+        kind: n * len(people) - int((kept.kind == kind).sum()) for kind, n in per_positive.items()
+    }
     makers = {Kind.SHIFTED: shifted, Kind.MIXED: mixed}
     return kept.joined([makers[kind](people, n, rng) for kind, n in lacking.items() if n > 0])

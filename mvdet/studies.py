@@ -112,7 +112,7 @@ def nms(study: Study) -> tuple[Rows, Figure]:
 
 
 def folds(study: Study) -> tuple[Rows, Figure]:
-    """Table II: the model as it is on the whole sequence, then fine-tuned with each stretch held out."""
+    """Table II: the model as it is, then fine-tuned with each stretch of time held out."""
     model, scene = study.model, replace(study.scene, test_frames=None)
     if model.spec.head != "pooled":
         if len(model.cameras) != len(scene.rig):

@@ -6,27 +6,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from mvdet.datasets import epfl_rlc, multiviewx, pets, terrace, wildtrack
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.images import write_image
 from mvdet.formats.video import video_writer
-from mvdet.geometry.polygons import box_iou
 
 
-def overlap(ours, theirs):
-    pairs = zip(ours.reshape(-1, 1, 4), theirs.reshape(-1, 1, 4), strict=True)
-    values = np.array([box_iou(a, b)[0, 0] for a, b in pairs])
-    assert np.isfinite(values).sum() >= 20
-    return np.nanmedian(values)
+def foot_gap(ours, theirs):
+    """The median distance between the boxes' foot points, as a share of the label's height."""
+    gap = ours - theirs
+    distances = np.hypot((gap[..., 0] + gap[..., 2]) / 2, gap[..., 3]) / (
+        theirs[..., 3] - theirs[..., 1]
+    )
+    assert np.isfinite(distances).sum() >= 20
+    return np.nanmedian(distances)
 
 
-def label_overlap(scene):
+def label_gap(scene):
     frames = list(scene.labels.values())[::20]
     xy, boxes = (
         np.concatenate([getattr(people, key) for people in frames]) for key in ("xy", "boxes")
     )
-    return overlap(scene.rig.boxes(xy), scene.rig.clip(boxes))
+    return foot_gap(scene.rig.boxes(xy), scene.rig.clip(boxes))
 
 
 def split(scene):
@@ -37,8 +40,8 @@ def split(scene):
 def test_terrace(data):
     scene = terrace.read(data / "terrace")
     assert split(scene) == (293, 189, 1119)
-    assert label_overlap(scene) > 0.7
-    assert label_overlap(terrace.read(data / "terrace", [4, "c2"])) > 0.7
+    assert label_gap(scene) < 0.06
+    assert label_gap(terrace.read(data / "terrace", [4, "c2"])) < 0.06
 
 
 def test_terrace_in_epfls_own_files(data):
@@ -63,40 +66,30 @@ def test_wildtrack(data):
         Path("w", name).symlink_to(data / "wildtrack" / name)
     scene = wildtrack.read("w")
     assert split(scene) == (360, 40, 952)
-    assert label_overlap(scene) > 0.75
+    assert label_gap(scene) < 0.06
 
 
 def test_multiviewx_with_its_negative_depth(data):
-    assert label_overlap(multiviewx.read(data / "multiviewx")) > 0.7
+    assert label_gap(multiviewx.read(data / "multiviewx")) < 0.06
 
 
 def test_pets(data):
     scene = pets.read(data / "pets2009")
     assert (len(scene.labels), sum(map(len, scene.labels.values()))) == (795, 4650)
     assert scene.rig.names == ["View_001", "View_006"]
-    ours, first = scene.rig.boxes(scene.labels[100].xy), scene.boxes["View_001"]
-    frames = range(15, 795, 40)
-    assert (
-        overlap(
-            *map(
-                np.vstack,
-                zip(
-                    *((scene.rig.boxes(scene.labels[n].xy)[:, 0], first[n].xyxy) for n in frames),
-                    strict=True,
-                ),
+    frames, first = range(15, 795, 10), scene.boxes["View_001"]
+    xy = np.vstack([scene.labels[n].xy for n in frames])
+    assert foot_gap(scene.rig.boxes(xy)[:, 0], np.vstack([first[n].xyxy for n in frames])) < 0.03
+    # The other view has labels of its own, in its calibrated size, and a calibration that agrees to about 0.3 m.
+    sixth, gaps = read_boxes(data / "pets2009/annotations/per_view/View_006.txt", truth=True), []
+    for n in frames:
+        feet = np.column_stack([sixth[n].xyxy[:, ::2].mean(axis=1), sixth[n].xyxy[:, 3]])
+        gaps += list(
+            cdist(scene.rig[1].resized((720, 576)).to_floor(feet)[0], scene.labels[n].xy).min(
+                axis=1
             )
         )
-        > 0.7
-    )
-    # The other view has labels of its own, and a calibration that agrees only roughly.
-    sixth = read_boxes(data / "pets2009/annotations/per_view/View_006.txt", truth=True)
-    best = [
-        np.nanmax(
-            box_iou(sixth[n].xyxy, scene.rig.boxes(scene.labels[n].xy)[:, 1]), axis=1, initial=0
-        )
-        for n in frames
-    ]
-    assert np.median(np.concatenate(best)) > 0.4 and np.isfinite(ours[:, 0]).all()
+    assert np.median(gaps) < 0.4
 
 
 def test_epfl_rlc(data):
@@ -121,4 +114,4 @@ def test_epfl_rlc(data):
     xy = scene.site.grid.centres[
         epfl_rlc.cell_of(np.array([entry["numPosition"] for entry in entries]))
     ]
-    assert overlap(scene.rig.boxes(xy), scene.examples.boxes[: len(entries)]) > 0.75
+    assert foot_gap(scene.rig.boxes(xy), scene.examples.boxes[: len(entries)]) < 0.06

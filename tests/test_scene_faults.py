@@ -68,7 +68,7 @@ FAULTS = [
 def test_refused(spoil, words, site):
     content = site.content()
     spoil(content)
-    message = refused("detect", "method=fusion", f"data.path={save_scene(content)}")
+    message = refused("detect", f"data.path={save_scene(content)}")
     assert all(word in message for word in ["scene.yaml", *words]), message
     assert not Path("outputs").exists()
 

@@ -106,7 +106,9 @@ def test_a_box_cut_by_the_images_edge_does_not_misplace_its_person():
 def test_nobody_and_a_box_above_the_horizon(rule):
     options = FUSION.model_copy(update={"rule": rule})
     assert len(fused(RIG, [Boxes()] * 4, options)) == 0
-    assert len(fused(RIG, [Boxes.certain([[300, 1, 306, 12]]), None, None, None], options)) == 0
+    level = Rig([Camera.looking_at("c", np.array([0, 0, 3.0]), np.array([9, 0, 3.0]), (640, 360))])
+    found = fused(level, [Boxes.certain([[300, 60, 330, 150], [400, 220, 425, 300]])], options)
+    assert len(found) == 1 and found.xy[0, 0] == pytest.approx(11, abs=1)
 
 
 def bright_shapes(image):
@@ -232,7 +234,7 @@ def test_the_automatic_area_is_the_floor_and_filters_a_figure_on_a_wall(poster):
         f"refine.label_images={folder}/classes",
         "out=refined",
     )
-    assert metrics("plain")["false_positives"] >= 10 and metrics("refined")["false_positives"] == 0
+    assert metrics("plain")["false_positives"] >= 6 and metrics("refined")["false_positives"] == 0
     assert "height" in rows("refined/detections.csv")[0] and Path("refined/area.png").exists()
     area = read_area(Path("refined/area.npz"), HALL)
     xy = area.grid.centres

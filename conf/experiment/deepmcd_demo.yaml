@@ -1,8 +1,9 @@
 # @package _global_
 # The paper's two stages at a size for two cores, on rendered stand-ins, from random weights.
-miniatures: {clips: 4, frames: 200, labelled: 6}
+miniatures: {clips: 4, frames: 800, labelled: 6}
 weights: random
 model:
+  depth: 11
   crop: {size: 48}
   hidden: [256, 128]
 mono:
@@ -10,6 +11,6 @@ mono:
   sampling: {jitter: true}
   test_images: 4
 trainer:
-  epochs: 12
+  epochs: 24
   lr: 0.001
   one_cycle: true

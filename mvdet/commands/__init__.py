@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from mvdet import __version__
+import mvdet
 from mvdet.errors import InputError, redact
 
 COMMANDS = ("demo", "check", "calibrate", "adapt", "detect", "train", "evaluate", "study", "export")
@@ -32,7 +32,7 @@ def _help(command: str | None) -> str:
     if command:
         return "\n".join([*about(command), "", "Settings, given as key=value:", _settings(command)])
     rows = [f"  {name:10} {about(name)[0]}" for name in COMMANDS]
-    title = "Find people on the floor from several calibrated cameras.\n\nmvdet COMMAND [key=value ...]\n"
+    title = f"{mvdet.__doc__}\n\nmvdet COMMAND [key=value ...]\n"
     return "\n".join(
         [title, *rows, "", "Try `mvdet demo`, or `mvdet COMMAND --help` for examples."]
     )
@@ -65,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     show_notices()
     try:
         if command == "--version":
-            print(__version__)
+            print(mvdet.__version__)
         elif command in ("--help", "-h", "help"):
             print(_help(None))
         elif command not in COMMANDS:

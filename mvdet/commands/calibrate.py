@@ -75,9 +75,8 @@ def run(config: Config) -> None:
         point = {key: table[key][index] for key in "uvxy"}
         rows.append({"line": line, **point, "error_px": errors[index], "error_m": misses[index]})
     x, y, z = camera.centre
-    print(
-        f"error {rms:.2f} px; focal length {camera.K[0, 0]:.0f} px; at x={x:.2f}, y={y:.2f}, {abs(z):.2f} m up"
-    )
+    print(f"error {rms:.2f} px; focal length {camera.K[0, 0]:.0f} px")
+    print(f"the camera is {abs(z):.2f} m up, at x={x:.2f}, y={y:.2f}")
     out = output.open()
     write_table(out / "points_error.csv", rows)
     text = yaml.safe_dump(to_keys(camera), sort_keys=False, default_flow_style=None)

@@ -72,9 +72,7 @@ def run(config: Config) -> int:
 
 def _bursts(scene: Scene, settings: CheckOptions) -> list[Burst]:
     footage = scene.footage
-    source = box_source(
-        settings.detector, scene.site, settings.device, settings.precision, footage.live
-    )
+    source = box_source(settings.detector, scene, settings.device, settings.precision)
     gap = _SPACING * (footage.fps or 0)
     if isinstance(footage, Recording):
         numbers = footage.select(settings.start, settings.stop, settings.step)
@@ -112,7 +110,8 @@ def _describe(scene: Scene, agreements: list[Agreement | None]) -> list[dict[str
             "tilt_down": round(tilt, 1),
             "sees": round(100 * share, 1),
         }
-        text = f"{camera.name}: {height:.2f} m up at x={x:.2f}, y={y:.2f}, {tilt:.0f} degrees down, sees {share:.0%} of the area; "
+        text = f"{camera.name}: {height:.2f} m up at x={x:.2f}, y={y:.2f}, "
+        text += f"{tilt:.0f} degrees down, sees {share:.0%} of the area; "
         if agreement:
             entry["disagreement"] = {
                 "degrees": round(agreement.degrees, 2),
@@ -121,7 +120,8 @@ def _describe(scene: Scene, agreements: list[Agreement | None]) -> list[dict[str
                 "people_matched": round(100 * agreement.matched, 1),
                 "people": agreement.people,
             }
-            text += f"off by {agreement.degrees:.1f} degrees ({agreement.metres:.2f} m) and {agreement.late:g} {_unit(scene)}"
+            text += f"off by {agreement.degrees:.1f} degrees ({agreement.metres:.2f} m) "
+            text += f"and {agreement.late:g} {_unit(scene)}"
         print(text if agreement else text + "not compared with the others")
         cameras.append(entry)
     return cameras
@@ -133,11 +133,14 @@ def _faults(scene: Scene, agreements: list[Agreement | None]) -> list[str]:
         if found and found.faulty:
             if found.late:
                 way, change = ("later", "Lower") if found.late > 0 else ("earlier", "Raise")
-                cause = f"shows things {abs(found.late):.1f} {_unit(scene)} {way} than the others. {change} its `offset` by that much"
+                cause = f"shows things {abs(found.late):.1f} {_unit(scene)} {way} than the others. "
+                cause += f"{change} its `offset` by that much"
             elif found.degrees > MOST_DEGREES:
-                cause = f"seems turned by {found.degrees:.1f} degrees ({found.metres:.2f} m at the people). Calibrate it again"
+                cause = f"seems turned by {found.degrees:.1f} degrees "
+                cause += f"({found.metres:.2f} m at the people). Calibrate it again"
             else:
-                cause = f"agrees with the others on only {found.matched:.0%} of the people. Check its calibration and its clock"
+                cause = f"agrees with the others on only {found.matched:.0%} of the people. "
+                cause += "Check its calibration and its clock"
             faults.append(f"camera '{entry}' {cause}")
     if faults and len(scene.rig) == 2:
         return [f"{faults[0]}. With two cameras, the fault may as well be the other one's"]

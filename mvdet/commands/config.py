@@ -26,29 +26,11 @@ from mvdet.settings import Settings
 Config: TypeAlias = dict[str, Any]
 S = TypeVar("S", bound=Settings)
 
-PATH_KEYS = frozenset(
-    [
-        "path",
-        "out",
-        "checkpoint",
-        "init",
-        "labels",
-        "detections",
-        "weights",
-        "files",
-        "cache",
-        "boxes",
-        "proposals",
-        "points",
-        "intrinsics",
-        "segmenter",
-        "label_images",
-        "camera",
-        "view",
-        "detector.model",
-        "refine.area",
-    ]
-)
+PATH_KEYS = {
+    *("path", "out", "checkpoint", "init", "labels", "detections", "weights", "files", "cache"),
+    *("boxes", "proposals", "points", "intrinsics", "segmenter", "label_images"),
+    *("camera", "view", "detector.model", "refine.area"),
+}
 
 
 def quote(argument: str, sweep: bool = False, extra: tuple[str, ...] = ()) -> str:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from mvdet import pipeline
 from mvdet.commands.output import file_names
 from mvdet.errors import InputError
+from mvdet.footage.recording import mot_first_frame
 from mvdet.formats import results
 from mvdet.formats.files import atomic, write_json
 from mvdet.formats.images import write_image
@@ -101,9 +102,7 @@ class Method:
         else:
             self.threshold = options.threshold or options.fusion.threshold
             fusion = options.fusion.model_copy(update={"threshold": self.threshold})
-            source = box_source(
-                options.detector, scene.site, options.device, options.precision, live
-            )
+            source = box_source(options.detector, scene, options.device, options.precision)
             self.find = pipeline.by_fusion(scene.site, source, fusion, self.refiner)
 
     def run(self, numbers: Iterable[int], out: Path) -> Iterator[pipeline.Frame]:
@@ -153,7 +152,9 @@ class Method:
     def summarise(self, out: Path) -> summary.Summary:
         scene, options = self.scene, self.options
         if options.mot:
-            results.write_mot(out, scene.rig.names, file_names(scene.rig.names))
+            results.write_mot(
+                out, scene.rig.names, file_names(scene.rig.names), mot_first_frame(scene.footage)
+            )
         if (scene.zones or scene.lines) and not options.track:
             log.warning("dwell times and line crossings need track=true")
         return summary.summarise(results.read_moments(out), scene, options.track, out)

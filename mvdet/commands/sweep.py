@@ -38,7 +38,8 @@ def _job(config: DictConfig) -> float | None:
     processes = values["trainer"]["devices"], values["mono"]["trainer"]["devices"]
     if processes != (1, 1) and "SLURM_JOB_ID" not in os.environ:
         raise InputError(
-            "outside Slurm, each run of a sweep takes one device; run them side by side with hydra/launcher=joblib"
+            "outside Slurm, each run of a sweep takes one device; "
+            "run them side by side with hydra/launcher=joblib"
         )
     resume = values["resume"] and (out / "train.yaml").exists()
     run(values | {"out": str(out), "resume": resume}, shared=out.parent)

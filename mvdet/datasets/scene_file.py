@@ -10,7 +10,7 @@ from mvdet.datasets.scene_schema import METRES, CameraEntry, Floor, SceneFile
 from mvdet.detections import BoxLabels
 from mvdet.errors import InputError, about
 from mvdet.footage import Footage, Source
-from mvdet.footage.recording import Recording
+from mvdet.footage.recording import Recording, mot_first_frame
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import Calibration, read_calibration
 from mvdet.formats.calibration.keys import from_keys
@@ -38,7 +38,7 @@ def read(path: str, labels: str | None = None) -> Scene:
     )
 
     def camera_boxes() -> dict[str, BoxLabels]:
-        first = int(footage.numbers[0]) if isinstance(footage, Recording) else 0
+        first = mot_first_frame(footage)
         named = [(entry.name, entry.boxes) for entry in scene.cameras if entry.boxes]
         return {name: read_boxes(_beside(file, text), True, first) for name, text in named}
 

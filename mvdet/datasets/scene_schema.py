@@ -81,7 +81,7 @@ class SceneFile(Settings):
     def read(cls, path: Path) -> Self:
         if path.is_dir():
             raise InputError(
-                f"{path}: a folder, not a scene file. For a data set, name it too, as in data=terrace"
+                f"{path}: a folder, not a scene file. Name a data set too, as in data=terrace"
             )
         content = read_yaml(path)
         with about(path):

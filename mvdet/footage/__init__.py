@@ -15,6 +15,11 @@ class Shot:
     number: int
     time: float | None
     images: Sequence[Array | None]
+    own_numbers: Sequence[int] = ()
+    """Each picture's number in its own camera, which an offset or another rate makes differ."""
+
+    def own_number(self, view: int) -> int:
+        return self.own_numbers[view] if self.own_numbers else self.number
 
 
 class Source(Protocol):

@@ -1,5 +1,6 @@
 """Live streams: each decoded on its own thread, and sampled at the present moment."""
 
+import atexit
 import logging
 import threading
 import time
@@ -99,6 +100,7 @@ class LiveFootage:
         ]
         for stream in self._streams:
             stream.start()
+        atexit.register(self.close)
         deadline = time.monotonic() + FIRST_FRAME
         while not all(stream.frames for stream in self._streams) and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -119,6 +121,8 @@ class LiveFootage:
     def close(self) -> None:
         for stream in self._streams:
             stream.stopped.set()
+        for stream in self._streams:
+            stream.join(STALE)
 
     def select(self, start: int = 0, stop: int | None = None, step: int = 1) -> Iterable[int]:
         return takewhile(lambda number: stop is None or number < stop, count(start, step))

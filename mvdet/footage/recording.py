@@ -83,9 +83,12 @@ class Recording:
         low, high = np.searchsorted(self.numbers, [start, 2**63 - 1 if stop is None else stop])
         return self.numbers[low:high:step]
 
-    def read(self, view: int, number: int) -> Array:
+    def _index(self, view: int, number: int) -> int:
         row = self._row(number)
-        index = -1 if row is None else int(self._nearest(view, self._times[row]))
+        return -1 if row is None else int(self._nearest(view, self._times[row]))
+
+    def read(self, view: int, number: int) -> Array:
+        index = self._index(view, number)
         if index < 0:
             raise InputError("it has no picture for that time")
         source = self.sources[view]
@@ -117,7 +120,10 @@ class Recording:
                             log.warning("frame %d lacks camera '%s': %s", number, name, result)
                 images = [None if isinstance(result, InputError) else result for result in results]
                 if any(image is not None for image in images):
-                    yield Shot(number, self.time(number), images)
+                    own = [
+                        int(s.numbers[self._index(v, number)]) for v, s in enumerate(self.sources)
+                    ]
+                    yield Shot(number, self.time(number), images, own)
         for name, count in lost.items():
             if count > _REPORTS:
                 log.warning("camera '%s' was lacking in %d frames in all", name, count)
@@ -127,6 +133,11 @@ def _rate(source: Source) -> float | None:
     if source.times is None or len(source.times) < 2:
         return None
     return 1 / max(float(np.median(np.diff(source.times[:1000]))), 1e-6)
+
+
+def mot_first_frame(footage: Footage, view: int = 0) -> int:
+    """The frame that MOT files call 1: frame 0, or 1 in a folder that is numbered from 1."""
+    return int(isinstance(footage, Recording) and footage.sources[view].numbers[0] == 1)
 
 
 def recorded(footage: Footage, job: str) -> Recording:

@@ -129,8 +129,8 @@ def drop_unfinished(out: Path) -> None:
         last = reached if name == FILES[2] else last
 
 
-def write_mot(out: Path, cameras: list[str], names: list[str]) -> None:
-    """Each camera's tracks from boxes.csv, as `mot/<name>.txt`. MOT counts frames from 1."""
+def write_mot(out: Path, cameras: list[str], names: list[str], first: int) -> None:
+    """Each camera's tracks from boxes.csv, as `mot/<name>.txt`. Frame `first` becomes 1."""
     (out / "mot").mkdir(exist_ok=True)
     for camera, name in zip(cameras, names, strict=True):
         (out / "mot" / f"{name}.txt").unlink(missing_ok=True)
@@ -145,6 +145,16 @@ def write_mot(out: Path, cameras: list[str], names: list[str]) -> None:
                 )
                 box = [left, top, right - left, bottom - top]
                 table.append(
-                    [[int(row["frame"]) + 1, int(row["id"]), *box, float(row["score"]), -1, -1, -1]]
+                    [
+                        [
+                            int(row["frame"]) - first + 1,
+                            int(row["id"]),
+                            *box,
+                            float(row["score"]),
+                            -1,
+                            -1,
+                            -1,
+                        ]
+                    ]
                 )
         table.close()

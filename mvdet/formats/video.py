@@ -1,5 +1,6 @@
 """Video files, through PyAV."""
 
+import heapq
 import threading
 from array import array
 from collections.abc import Callable, Iterator
@@ -35,6 +36,8 @@ class VideoFile:
             if not self._container.streams.video:
                 raise InputError("it holds no video")
             self._stream = self._container.streams.video[0]
+            # AVI stamps packets in the order of decoding, which B-frames make differ from showing.
+            self._restamp = self._container.format.name == "avi" and self._stream.has_b_frames
             self._index()
             self._seek(0)
             self.size = size_of(to_rgb(next(self._frames, None) or _no_frames(), self._reformatter))
@@ -44,11 +47,12 @@ class VideoFile:
         stamps, keys = array("q"), array("q")
         for packet in self._container.demux(self._stream):
             if packet.size and not packet.is_discard:
-                if packet.pts is None:
+                stamp = packet.dts if self._restamp else packet.pts
+                if stamp is None:
                     raise InputError("its frames have no time stamps; copy it into an MP4 or MKV")
-                stamps.append(packet.pts)
-                if packet.is_keyframe:
-                    keys.append(packet.pts)
+                stamps.append(stamp)
+                if packet.is_keyframe and not self._restamp:
+                    keys.append(stamp)
         if not stamps:
             _no_frames()
         self._stamps, self._keys = np.sort(stamps), np.unique([min(stamps), *keys])
@@ -66,11 +70,17 @@ class VideoFile:
         self._reached = int(self._keys[max(key - 1, 0)])
 
     def _decode(self) -> Iterator[av.VideoFrame]:
+        waiting: list[int] = []
         for packet in self._container.demux(self._stream):
             try:
-                yield from self._stream.decode(packet)
+                frames = self._stream.decode(packet)
             except av.FFmpegError:
                 continue  # `read` reports the frame that this packet held.
+            if self._restamp and packet.dts is not None:
+                heapq.heappush(waiting, packet.dts)
+            for frame in frames:
+                frame.pts = heapq.heappop(waiting) if waiting else frame.pts
+                yield frame
 
     def read(self, index: int) -> Array:
         stamp = self._stamps[index]

@@ -32,8 +32,8 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-# OpenCV tags its matrices with !!opencv-matrix.
-_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_yaml_map)
+for _tag in ("opencv-matrix", "opencv-nd-matrix"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_map)
 
 
 def read_yaml(path: Path) -> Any:

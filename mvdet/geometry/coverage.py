@@ -1,6 +1,7 @@
 """Which floor a rig can watch, and the cheap checks that a calibration makes sense."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,6 +74,15 @@ def check_heights(rig: Rig) -> None:
             )
 
 
+def _is_inverted(camera: Camera, grid: Grid) -> bool:
+    """An inverted pose may see some of the area by chance, but it then has a telling roll."""
+    if abs(camera.R[2, 0]) > 0.05 or np.abs(camera.R[:2, 2]).min() < 0.1:
+        return False
+    inverse = replace(camera, R=camera.R.T, centre=-camera.R @ camera.centre)
+    own, other = Cylinders.project([camera, inverse], grid.coarse().centres).visible.sum(axis=0)
+    return bool(inverse.centre[2] > 0 and other > 1.2 * own)
+
+
 def check_coverage(rig: Rig, grid: Grid) -> None:
     """Refuse an area that nobody sees, and a camera that sees none of it."""
     visible = Cylinders.project(rig, grid.coarse().centres).visible
@@ -87,6 +97,11 @@ def check_coverage(rig: Rig, grid: Grid) -> None:
             raise InputError(
                 f"camera '{camera.name}' sees none of the area. Is its pose inverted? R and t must "
                 "take world points to the camera's frame; for the reverse, use R.T and -R.T @ t"
+            )
+        if _is_inverted(camera, grid):
+            raise InputError(
+                f"camera '{camera.name}' is rolled to an odd angle, but would be level and see more "
+                "of the area if its pose were inverted. For R and t, use R.T and -R.T @ t"
             )
     if (unseen := 1 - visible.any(axis=1).mean()) > 0.5:
         log.warning("%.0f%% of the area is seen by no camera", 100 * unseen)

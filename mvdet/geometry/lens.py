@@ -93,7 +93,7 @@ class FisheyeLens(Lens):
 
 @dataclass(frozen=True)
 class TsaiLens(Lens):
-    """Tsai's model, which runs from distorted to ideal. `kappa` is kappa1 x focal length squared."""
+    """Tsai's model, which runs from distorted to ideal. `kappa` is kappa1 x focal^2."""
 
     kappa: float = 0.0
 

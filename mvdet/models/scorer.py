@@ -1,68 +1,26 @@
 """A trained model bound to one site: the geometry is worked out once, here."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 
-from mvdet.detections import Array, Detections
-from mvdet.geometry.canvas import Canvas
+from mvdet.detections import Array
 from mvdet.models.hardware import for_inference
-from mvdet.models.nms import centroids, nms_boxes, nms_points, peaks
+from mvdet.models.layout import Layout
 from mvdet.models.queries import Queries
-from mvdet.models.spec import ModelSpec, NmsSpec
 from mvdet.models.trained import TrainedModel
-from mvdet.scene import Site
 from mvdet.settings import Precision
 
-_CENTROID_REACH = 0.25
-"""Metres around a peak over which its position is averaged."""
 
-
-class Layout:
-    """How a model sees a site: its grid with a margin, its input, and the cells' cylinders."""
-
-    def __init__(self, spec: ModelSpec, site: Site) -> None:
-        self.site, self.margin = site, spec.margin
-        self.area = site.regrid(spec.cell)
-        self.grid = self.area.padded(spec.margin)
-        self.reach = max(1, round(_CENTROID_REACH / self.grid.cell))
-        size = spec.input_size
-        if size is None and spec.person_height is None:
-            size = max(camera.size for camera in site.rig)
-        self.canvas = Canvas.fit(site.rig, site.places(), spec.person_height or 0, size)
-        self.cylinders = site.cylinders(self.grid).warped(self.canvas.affines)
-        self.inside = site.contains(self.grid.centres).reshape(self.grid.shape)
-
-    def without_margin(self, values: Array) -> Array:
-        rows, columns = self.area.shape
-        return values[self.margin :, self.margin :][:rows, :columns]
-
-    def decode(self, logits: Array, threshold: float, nms: NmsSpec) -> Detections:
-        """People from a map of logits over `grid`, best first."""
-        probability = expit(logits)
-        if nms.kind == "rectangles":
-            view = 0 if nms.view is None else self.site.rig.view(nms.view)
-            cells = np.flatnonzero(probability >= threshold)
-            xy, order = self.grid.centres[cells], logits.flat[cells]
-            boxes = self.cylinders[cells, view].boxes()
-            seen, unseen = (np.flatnonzero(np.isnan(boxes[:, 0]) == flag) for flag in (False, True))
-            kept = seen[nms_boxes(boxes[seen], order[seen], nms.overlap)]
-            # Cells that the chosen view cannot see have no rectangle, and compete on the ground.
-            kept = np.concatenate([kept, unseen])
-            kept = kept[nms_points(xy[kept], order[kept], nms.radius)] if len(unseen) else kept
-        else:
-            # Logits still rank cells whose probabilities have all rounded to 1.
-            top = peaks(logits, probability >= threshold)
-            cells = np.ravel_multi_index(tuple(top.T), logits.shape)
-            xy = self.grid.position(centroids(probability, top, self.reach))
-            kept = nms_points(xy, logits.flat[cells], nms.radius)
-        found = Detections(xy[kept], probability.flat[cells[kept]].astype(float))
-        return found[self.site.contains(found.xy)]
+class Inputs(NamedTuple):
+    pixels: Tensor
+    """(views that are up, H, W, 3), in the model's order."""
+    live: tuple[bool, ...]
 
 
 class Scorer:
@@ -75,6 +33,11 @@ class Scorer:
         self.order = model.view_order(layout.site.rig)
         self.network = for_inference(model.network, device, precision)
         self.plan = lru_cache(maxsize=4)(self._plan)
+        self._recorded = lru_cache(maxsize=4)(self._record)
+        self._lock = threading.Lock()
+        # Crops and trees have shapes that depend on the data, which a CUDA graph cannot replay.
+        fixed = model.spec.sampler == "map" and model.spec.head in ("pooled", "concat")
+        self.replays = device.type == "cuda" and fixed
 
     def _plan(self, live: tuple[bool, ...]) -> tuple[list[tuple[Any, Tensor]], Tensor]:
         """For cameras that are up: the sampler's plan per chunk of cells, and the blind cells."""
@@ -104,16 +67,40 @@ class Scorer:
         logits = network.smooth(logits, hidden, self.layout.grid.shape)
         return logits.masked_fill(blind, -torch.inf).view(self.layout.grid.shape)
 
-    @torch.inference_mode()
-    def __call__(self, images: Sequence[Array | None]) -> Array:
-        views = [(view, image) for view in self.order if (image := images[view]) is not None]
-        if not views:
-            return np.full(self.layout.grid.shape, -np.inf, np.float32)
-        width, height = self.layout.canvas.size
-        inputs = torch.empty(
-            (len(views), height, width, 3), dtype=torch.uint8, pin_memory=self.device.type == "cuda"
+    def _record(self, live: tuple[bool, ...]) -> tuple[Any, ...]:
+        """A CUDA graph of `score`, its input and output, and the plan that it points into."""
+        shape = sum(live), *self.layout.canvas.size[::-1], 3
+        pixels, graph = (
+            torch.zeros(shape, dtype=torch.uint8, device=self.device),
+            torch.cuda.CUDAGraph(),
         )
-        for slot, (view, image) in zip(inputs.numpy(), views, strict=True):
+        self.score(pixels, live)  # The libraries set themselves up on first use.
+        with (
+            torch.cuda.device(self.device),
+            torch.cuda.graph(graph, capture_error_mode="thread_local"),
+        ):
+            logits = self.score(pixels, live)
+        return graph, pixels, logits, self.plan(live)
+
+    def prepare(self, images: Sequence[Array | None]) -> Inputs:
+        views = [(view, image) for view in self.order if (image := images[view]) is not None]
+        shape = len(views), *self.layout.canvas.size[::-1], 3
+        pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+        for slot, (view, image) in zip(pixels.numpy(), views, strict=True):
             slot[:] = self.layout.canvas.draw(view, image)
-        live = tuple(images[view] is not None for view in self.order)
-        return self.score(inputs.to(self.device, non_blocking=True), live).cpu().numpy()
+        return Inputs(pixels, tuple(images[view] is not None for view in self.order))
+
+    @torch.inference_mode()
+    def run(self, inputs: Inputs) -> Array:
+        if not any(inputs.live):
+            return np.full(self.layout.grid.shape, -np.inf, np.float32)
+        if not self.replays:
+            return self.score(inputs.pixels.to(self.device), inputs.live).cpu().numpy()
+        with self._lock:
+            graph, pixels, logits, _ = self._recorded(inputs.live)
+            pixels.copy_(inputs.pixels, non_blocking=True)
+            graph.replay()
+            return np.asarray(logits.cpu())
+
+    def __call__(self, images: Sequence[Array | None]) -> Array:
+        return self.run(self.prepare(images))

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from mvdet.detections import Array, Boxes
 from mvdet.geometry.camera import Camera, lift
+from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.rig import Rig
 from mvdet.semantic.fusion import group
 from mvdet.semantic.sightings import Sightings
@@ -53,15 +54,14 @@ def _offsets(camera: Camera, people: Array, boxes: Boxes | None) -> tuple[Array,
     """(P, 3) pan, tilt and distance for each person and box of about the right size; the people."""
     if boxes is None:
         return np.empty((0, 3)), 0
-    ends, shown = camera.project(people + people[:, 2:] * np.array([[[0, 0, -1]], [[0, 0, 1]]]))
-    ends, people = ends[:, shown.all(axis=0)], people[shown.all(axis=0)]
-    rays = camera.rays((boxes.xyxy[:, :2] + boxes.xyxy[:, 2:]) / 2)[0]
-    offsets = (rays - camera.rays(ends.mean(axis=0))[0][:, None]) @ camera.R[:2].T
-    ratio = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).max(axis=1) / np.abs(ends[0] - ends[1]).max(
-        axis=1
-    )[:, None]
+    expected = Cylinders.project([camera], people[:, :2], 2 * people[:, 2]).boxes()[:, 0]
+    whole = camera.contains(expected.reshape(-1, 2, 2), 0.02 * min(camera.size)).all(axis=1)
+    expected, people = expected[whole], people[whole]
+    rays = [camera.rays((b[:, :2] + b[:, 2:]) / 2)[0] for b in (boxes.xyxy, expected)]
+    sizes = [(b[:, 2:] - b[:, :2]).max(axis=1) for b in (boxes.xyxy, expected)]
+    offsets, ratio = (rays[0] - rays[1][:, None]) @ camera.R[:2].T, sizes[0] / sizes[1][:, None]
     distance = np.broadcast_to(np.linalg.norm(people - camera.centre, axis=1)[:, None], ratio.shape)
-    plausible = (np.abs(np.log(ratio)) < 0.25) & (np.linalg.norm(offsets, axis=-1) < _SEARCH)
+    plausible = (np.abs(np.log(ratio)) < 0.35) & (np.linalg.norm(offsets, axis=-1) < _SEARCH)
     return np.column_stack([offsets[plausible], distance[plausible]]), len(people)
 
 

@@ -32,7 +32,7 @@ def automatic_area(
                 pixels, seen = projected[view]
                 pixels = (pixels[seen] + 0.5) * size_of(image) / rig[view].size
                 u, v = np.minimum(pixels.astype(int), np.subtract(size_of(image), 1)).T
-                labels = segmenter(view, shot.number, image)[v, u]
+                labels = segmenter(view, shot.own_number(view), image)[v, u]
                 for label in np.unique(labels).tolist():
                     votes[view][label] += (labels == label).astype(np.int32)
     mask = np.zeros(grid.cells, bool)

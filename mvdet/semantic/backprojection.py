@@ -22,12 +22,12 @@ from mvdet.settings import Settings
 
 _PERSON, _BACKGROUND = 141, -47
 """Pixel weights of 1 and -1/3, as offsets from the canvas's grey, which then counts as neither."""
-_PERSON_HEIGHT = 56
+_PERSON_HEIGHT = 64
 """Pixels at the working scale."""
 _NEAREST = 1.25
 """The least d. At 1, a box would leave nothing of its axis to any other."""
 _BINS = np.linspace(0, 1, 6)
-_METRES_PER_STEP = np.array([0.03, 0.03, 0.015])
+_METRES_PER_STEP = np.array([0.03, 0.03, 0.022])
 """What a step of 1 moves sideways, away from the camera, and up."""
 
 

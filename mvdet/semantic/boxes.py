@@ -11,9 +11,10 @@ from pydantic import PositiveFloat
 from mvdet.detections import Array, Boxes
 from mvdet.errors import InputError
 from mvdet.footage import Shot
+from mvdet.footage.recording import mot_first_frame
 from mvdet.formats.boxes import read_boxes
 from mvdet.geometry.polygons import in_polygon
-from mvdet.scene import Site
+from mvdet.scene import Scene, Site
 from mvdet.semantic.cache import Cache
 from mvdet.semantic.tiles import Tiling
 from mvdet.settings import Precision, Settings
@@ -34,12 +35,13 @@ class DetectorOptions(Settings):
 
 
 def box_source(
-    options: DetectorOptions, site: Site, device: str, precision: Precision, live: bool = False
+    options: DetectorOptions, scene: Scene, device: str, precision: Precision
 ) -> BoxSource:
+    site = scene.site
     if options.files:
-        find = _from_files(Path(options.files).expanduser(), site)
+        find = _from_files(Path(options.files).expanduser(), scene)
     else:
-        find = _from_network(options, site, device, precision, live)
+        find = _from_network(options, site, device, precision, scene.footage.live)
 
     def usable(view: int, found: Boxes) -> Boxes:
         keep = (found.score >= options.threshold) & (found.xyxy[:, 2:] > found.xyxy[:, :2] + 1).all(
@@ -50,21 +52,21 @@ def box_source(
         return found[keep]
 
     return lambda shot: [
-        None if image is None else usable(view, find(view, shot.number, image))
+        None if image is None else usable(view, find(view, shot.own_number(view), image))
         for view, image in enumerate(shot.images)
     ]
 
 
-def _from_files(folder: Path, site: Site) -> Callable[[int, int, Array], Boxes]:
+def _from_files(folder: Path, scene: Scene) -> Callable[[int, int, Array], Boxes]:
     tables = []
-    for name in site.rig.names:
+    for view, name in enumerate(scene.rig.names):
         paths = [folder / f"{name}{end}" for end in (".txt", ".csv", ".json", "/det/det.txt")]
         path = next(filter(Path.is_file, paths), None)
         if path is None:
             raise InputError(
                 f"{folder}: camera '{name}' needs {name}.txt (MOT) or {name}.json (COCO)"
             )
-        tables.append(read_boxes(path))
+        tables.append(read_boxes(path, first_frame=mot_first_frame(scene.footage, view)))
     return lambda view, number, image: tables[view].get(number, Boxes())
 
 

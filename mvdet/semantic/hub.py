@@ -12,7 +12,7 @@ def load_pretrained(kind: str, name: str) -> tuple[Any, Any]:
         import transformers
     except ImportError:
         raise InputError(
-            f"the model '{name}' needs transformers: run pip install \".[semantic]\" in the checkout"
+            f"the model '{name}' needs transformers: pip install \".[semantic]\""
         ) from None
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]

@@ -86,5 +86,5 @@ class Refiner:
             return people
         images = enumerate(shot.images)
         return self.fit(
-            people, [None if i is None else self.mask(v, shot.number, i) for v, i in images]
+            people, [None if i is None else self.mask(v, shot.own_number(v), i) for v, i in images]
         )

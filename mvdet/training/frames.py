@@ -16,8 +16,9 @@ from mvdet.footage.recording import Recording
 from mvdet.geometry.camera import size_of
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.metrics.clear import THRESHOLDS, best_threshold
+from mvdet.models.layout import Layout
 from mvdet.models.queries import Queries
-from mvdet.models.scorer import Layout, Scorer
+from mvdet.models.scorer import Scorer
 from mvdet.models.trained import TrainedModel
 from mvdet.sampling import spread
 from mvdet.training.augment import random_affine, recolour

@@ -10,7 +10,7 @@ from mvdet.detections import Labels
 from mvdet.examples import Examples, Kind
 from mvdet.footage.recording import recorded
 from mvdet.models.forest import ForestHead
-from mvdet.models.scorer import Layout
+from mvdet.models.layout import Layout
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
 from mvdet.negatives import cell_examples, with_hard_negatives
@@ -27,12 +27,9 @@ from mvdet.training.store import FrameStore
 
 log = logging.getLogger(__name__)
 
-_HARD_KINDS = {
-    "none": [],
-    "shifted": [Kind.SHIFTED],
-    "mixed": [Kind.MIXED],
-    "both": [Kind.SHIFTED, Kind.MIXED],
-}
+# Mixed negatives reuse the positives' crops, so many cost little, and are not learnt by heart.
+_SHIFTED, _MIXED = {Kind.SHIFTED: 1}, {Kind.MIXED: 16}
+_HARD_KINDS = {"none": {}, "shifted": _SHIFTED, "mixed": _MIXED, "both": _SHIFTED | _MIXED}
 
 
 def with_test_split(scene: Scene) -> Scene:

@@ -21,15 +21,16 @@ _VALIDATION_POSITIVES = 500
 
 
 def _pools(examples: Examples) -> list[Array]:
-    """Indices of the positives, the easy negatives and the hard negatives."""
-    easy = examples.kind == Kind.EASY
-    return [np.flatnonzero(mask) for mask in (examples.positive, easy, ~examples.positive & ~easy)]
+    """Indices of the positives, the easy negatives, and each kind of hard one that is present."""
+    pools = [np.flatnonzero(examples.kind == kind) for kind in Kind]
+    return pools[:2] + [pool for pool in pools[2:] if len(pool)]
 
 
 def _quotas(positives: int, negatives: int, pools: list[Array]) -> list[int]:
-    """As in the paper's Table I: negatives beyond the number of positives are hard, if any exist."""
-    easy = min(positives, negatives) if len(pools[2]) else negatives
-    return [positives, easy, negatives - easy]
+    """As in the paper's Table I, negatives beyond the number of positives are hard ones."""
+    kinds = len(pools) - 2
+    hard = max(negatives - positives, 0) if kinds else 0
+    return [positives, negatives - hard, *((hard + kind) // kinds for kind in range(kinds))]
 
 
 def at_ratio(examples: Examples, ratio: float, positives: int | None = None) -> Examples:

@@ -48,9 +48,10 @@ def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None
 
     theirs, ours = init.spec, network.spec
     if theirs.backbone != ours.backbone or not take("sampler.trunk."):
+        family = "fast" if theirs.sampler == "map" else "deepmcd"
         raise InputError(
-            f"init holds {theirs.backbone} to depth {theirs.depth} (model={'fast' if theirs.sampler == 'map' else 'deepmcd'}), "
-            f"which does not cover {ours.backbone} to depth {ours.depth}; set model= and its backbone to match"
+            f"init holds {theirs.backbone} to depth {theirs.depth} (model={family}), which does "
+            f"not cover {ours.backbone} to depth {ours.depth}; set model= and its backbone to match"
         )
     same_views = ours.head == "pooled" or init.cameras == cameras
     whole = take("sampler.") and theirs.head == ours.head and same_views and take("head.")

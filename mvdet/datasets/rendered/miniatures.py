@@ -114,7 +114,7 @@ def write_epfl_rlc(root: Path, frames: int, labelled: int) -> None:
     rig = Rig(
         camera.resized(epfl_rlc.FRAME_SIZE) for camera in build_rig(calibrations, {}, 0.001, grid)
     )
-    world = make_world(rig, grid, frames, people=4, fps=1, clutter=1, outfit_frames=5, seed=7)
+    world = make_world(rig, grid, frames, people=4, fps=1, clutter=1, outfit_frames=1, seed=7)
     for view, frame in np.ndindex(3, frames):
         write_image(root / "frames" / _image_name(view, frame), world.render(view, frame).image)
 
@@ -129,9 +129,9 @@ def write_epfl_rlc(root: Path, frames: int, labelled: int) -> None:
     write_json(root / "mv_examples" / "positions_55x45.json", positions)
     rng, labels = np.random.default_rng(0), world.labels()
     easy = cell_examples(
-        lambda view, frame: world.render(view, frame).image, grid, cell_boxes, labels, 24, rng
+        lambda view, frame: world.render(view, frame).image, grid, cell_boxes, labels, 12, rng
     )
-    examples: Examples = with_hard_negatives(easy, [Kind.SHIFTED, Kind.MIXED], rng)
+    examples: Examples = with_hard_negatives(easy, {Kind.SHIFTED: 1, Kind.MIXED: 1}, rng)
     for kind, name in epfl_rlc.FILES.items():
         part, entries = examples[examples.kind == kind], []
         for numbers, boxes in zip(part.frames, part.boxes, strict=True):

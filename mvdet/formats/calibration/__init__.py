@@ -21,7 +21,7 @@ __all__ = ["Calibration", "read_calibration"]
 
 def read_calibration(path: Path, camera: str = "") -> Calibration:
     """`camera` picks one from a file that holds several."""
-    with reading(path, "a calibration that mvdet can read"):
+    with reading(path, "a calibration that mvdet can read", EOFError):
         suffix = path.suffix.lower()
         if path.is_dir() or path.name in ("cameras.txt", "images.txt"):
             return read_colmap(path if path.is_dir() else path.parent, camera)

@@ -62,7 +62,7 @@ class Trunk(nn.Module):
 
 
 def build_trunk(spec: ModelSpec, weights: str | None) -> Trunk:
-    """`weights` is "pretrained", a local file, or None where other weights are about to be loaded."""
+    """`weights` is "pretrained", a local file, or None for random weights."""
     own = {module.name for module in pkgutil.iter_modules(__path__)}
     name = spec.backbone if spec.backbone in own else "timm_models"
     trunk: Trunk = importlib.import_module(f"{__name__}.{name}").build(spec, weights)
