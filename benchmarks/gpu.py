@@ -29,7 +29,7 @@ def main(checkpoint: str, path: str) -> None:
         print(f"{precision}, against the CPU in fp32, within 2 cm: {counts}")
     for detector.scorer.replays in (False, True):
         start = time.perf_counter()
-        frames = sum(1 for _ in detector.stream(islice(cycle(shots), 1000)))
+        frames = sum(1 for _ in detector.stream(islice(cycle(shots), 800)))
         middle = time.perf_counter()
         for shot in shots:
             detector(shot.images)

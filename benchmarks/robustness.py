@@ -53,7 +53,8 @@ def main(folder: str, *checkpoints: str) -> None:
     for name, values in figures.items():
         moda, modp = np.transpose(values)
         print(
-            f"{name:34} MODA {moda.mean():.1f} ({moda.min():.1f} to {moda.max():.1f}), MODP {modp.mean():.1f}"
+            f"{name:34} MODA {moda.mean():.2f} ({moda.min():.1f} to {moda.max():.1f}),",
+            f"MODP {modp.mean():.2f}",
         )
 
 

@@ -1,6 +1,6 @@
 """Time the baseline B and the product in one run, and print ratios and peak memory.
 
-    python benchmarks/run.py --data DIR                 everything; DIR holds terrace/ and wildtrack/
+    python benchmarks/run.py --data DIR                 everything; DIR has terrace/, wildtrack/
     python benchmarks/run.py --data DIR terrace large   some groups
 
 Scenes and checkpoints are kept in --work, and made when they are missing.

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 import torch
-from scipy.special import expit
 
 from mvdet.detections import Array, Detections
 from mvdet.errors import InputError
@@ -89,7 +89,8 @@ class Detector:
 
     def _result(self, rig: Rig, logits: Array) -> Result:
         found = self.layout.decode(logits, self.threshold, self.nms)
-        occupancy = self.layout.without_margin(expit(logits) * self.layout.inside)
+        probability = 0.5 + 0.5 * np.tanh(0.5 * logits)  # The sigmoid, in a form that vectorises.
+        occupancy = self.layout.without_margin(probability * self.layout.inside)
         return Result(replace(found, boxes=rig.boxes(found.xy)), np.ascontiguousarray(occupancy))
 
     def __call__(self, images: Sequence[Array | None]) -> Result:
@@ -101,8 +102,8 @@ class Detector:
         On a CPU, several frames run side by side, which beats splitting each across the cores.
         """
         threads, ahead = torch.get_num_threads(), int(not live)
-        workers = 1 if live else min(threads, 8)
-        scorers = workers if self.scorer.device.type == "cpu" else 1
+        workers = 1 if live else min(threads, 16)
+        scorers = min(workers, 8) if self.scorer.device.type == "cpu" else 1
         share = partial(torch.set_num_threads, threads // scorers)
         prepared = map_ahead(
             lambda shot: (shot, self._rig_for(shot.images), self.scorer.prepare(shot.images)),
@@ -113,8 +114,12 @@ class Detector:
         scored = map_ahead(
             lambda job: (*job[:2], self.scorer.run(job[2])), prepared, scorers, ahead, share
         )
+        # OpenCV's own pool serves one caller at a time, and would hold the workers up.
+        opencv_threads = cv2.getNumThreads()
+        cv2.setNumThreads(max(1, opencv_threads // workers))
         try:
             for shot, rig, logits in scored:
                 yield shot, self._result(rig, logits)
         finally:
             torch.set_num_threads(threads)
+            cv2.setNumThreads(opencv_threads)

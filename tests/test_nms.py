@@ -35,6 +35,6 @@ def test_no_cap_on_the_number_of_people():
 
 
 def test_a_peak_between_two_cells_lands_between_them():
-    scores = np.zeros((5, 6), np.float32)
+    scores = np.full((5, 6), -30, np.float32)
     scores[2, 2:4] = 0.8
     np.testing.assert_allclose(centroids(scores, peaks(scores, scores > 0.5), 2), [[2, 2.5]] * 2)

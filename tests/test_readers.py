@@ -80,7 +80,8 @@ def test_pets(data):
     frames, first = range(15, 795, 10), scene.boxes["View_001"]
     xy = np.vstack([scene.labels[n].xy for n in frames])
     assert foot_gap(scene.rig.boxes(xy)[:, 0], np.vstack([first[n].xyxy for n in frames])) < 0.03
-    # The other view has labels of its own, in its calibrated size, and a calibration that agrees to about 0.3 m.
+    # The other view has labels of its own, in its calibrated size,
+    # and a calibration that agrees to about 0.3 m.
     sixth, gaps = read_boxes(data / "pets2009/annotations/per_view/View_006.txt", truth=True), []
     for n in frames:
         feet = np.column_stack([sixth[n].xyxy[:, ::2].mean(axis=1), sixth[n].xyxy[:, 3]])

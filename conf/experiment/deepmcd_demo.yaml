@@ -1,6 +1,6 @@
 # @package _global_
 # The paper's two stages at a size for two cores, on rendered stand-ins, from random weights.
-miniatures: {clips: 4, frames: 800, labelled: 6}
+miniatures: {clips: 4, frames: 2000, labelled: 6}
 weights: random
 model:
   depth: 11
@@ -11,6 +11,8 @@ mono:
   sampling: {jitter: true}
   test_images: 4
 trainer:
-  epochs: 24
-  lr: 0.001
+  epochs: 12
+  optimizer: adamw
+  lr: 0.0006
+  weight_decay: 1
   one_cycle: true

@@ -1,5 +1,6 @@
 """One calibrated camera."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
@@ -115,9 +116,7 @@ class Camera:
         return image
 
     def contains(self, pixels: Array, margin: float = 0) -> Array:
-        u, v = pixels[..., 0] + 0.5, pixels[..., 1] + 0.5
-        width, height = self.size
-        return (u >= -margin) & (u <= width + margin) & (v >= -margin) & (v <= height + margin)
+        return within(pixels, np.array(self.size), margin)
 
     def project(self, points: Array, margin: float = 0) -> tuple[Array, Array]:
         """Pixels of (..., 3) points, and a mask of those that the camera really shows.
@@ -125,11 +124,9 @@ class Camera:
         The mask excludes points behind the camera, more than `margin` pixels outside the image,
         or where the distortion folds back.
         """
-        local = (points - self.centre) @ self.R.T
-        in_front = local[..., 2] > 1e-6
-        distorted, valid = self.lens.distort(local[..., :2] / np.maximum(local[..., 2:], 1e-6))
-        pixels = apply_affine(self.K, distorted)
-        return pixels, in_front & valid & self.contains(pixels, margin)
+        pixels, valid = project_each([self], points.reshape(1, -1, 3))
+        pixels = pixels.reshape(*points.shape[:-1], 2)
+        return pixels, valid.reshape(points.shape[:-1]) & self.contains(pixels, margin)
 
     def rays(self, pixels: Array) -> tuple[Array, Array]:
         """Unit world directions through (..., 2) pixels, and where the lens model holds."""
@@ -142,6 +139,23 @@ class Camera:
         directions, valid = self.rays(pixels)
         reach = self.centre[2] / np.maximum(-directions[..., 2:], 1e-6)
         return self.centre[:2] + reach * directions[..., :2], valid & (directions[..., 2] < -1e-6)
+
+
+def within(pixels: Array, size: Array, margin: Array | float = 0) -> Array:
+    inside = np.abs(pixels - (size - 1) / 2) <= size / 2 + margin
+    return inside[..., 0] & inside[..., 1]
+
+
+def project_each(cameras: Sequence[Camera], points: Array) -> tuple[Array, Array]:
+    """Pixels of (V, N, 3) points, a set per camera; and where they are in front and not folded."""
+    centres, R, K = (np.array([getattr(c, name) for c in cameras]) for name in ("centre", "R", "K"))
+    local = (points - centres[:, None]) @ R.mT
+    plane, valid = local[..., :2] / np.maximum(local[..., 2:], 1e-6), local[..., 2] > 1e-6
+    for view, camera in enumerate(cameras):
+        if not camera.lens.ideal:
+            plane[view], holds = camera.lens.distort(plane[view])
+            valid[view] &= holds
+    return plane @ K[:, :2, :2].mT + K[:, None, :2, 2], valid
 
 
 def lift(xy: Array, z: Array | float = 0.0) -> Array:

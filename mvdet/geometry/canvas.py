@@ -1,5 +1,6 @@
 """How each camera's picture is cut, turned upright and scaled to the network's input."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -52,8 +53,8 @@ class Canvas:
 
     def halvings(self, view: int, size: Size) -> int:
         """How often a picture of `size` is halved before bilinear sampling, lest it alias."""
-        scale = np.sqrt(abs(np.linalg.det(self.affine_from(view, size))))
-        return max(0, int(np.log2(1.1 / scale)))
+        scale = math.hypot(*self.affines[view, 0, :2]) * self.rig[view].size[0] / size[0]
+        return max(0, int(math.log2(1.1 / scale)))
 
     def affine_from(self, view: int, size: Size) -> Array:
         """The map to the input from a copy of the view's picture at another `size`."""
@@ -65,12 +66,14 @@ class Canvas:
             image = cv2.resize(image, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
         return image
 
-    def draw(self, view: int, image: Array, then: Array | None = None) -> Array:
+    def draw(
+        self, view: int, image: Array, then: Array | None = None, out: Array | None = None
+    ) -> Array:
         """The network's input for one view, optionally moved by a further 3x3 affine map."""
         image = self.rig[view].blank(self.reduce(view, image))
         affine = self.affine_from(view, size_of(image))
         affine = affine if then is None else then @ affine
-        return cv2.warpAffine(image, affine[:2], self.size, borderValue=GREY)
+        return cv2.warpAffine(image, affine[:2], self.size, out, borderValue=GREY)
 
 
 def quarter_turn(cylinders: Cylinders) -> Array:

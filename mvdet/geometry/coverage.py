@@ -100,8 +100,8 @@ def check_coverage(rig: Rig, grid: Grid) -> None:
             )
         if _is_inverted(camera, grid):
             raise InputError(
-                f"camera '{camera.name}' is rolled to an odd angle, but would be level and see more "
-                "of the area if its pose were inverted. For R and t, use R.T and -R.T @ t"
+                f"camera '{camera.name}' is rolled to an odd angle, but would be level and see "
+                "more of the area if its pose were inverted. For R and t, use R.T and -R.T @ t"
             )
     if (unseen := 1 - visible.any(axis=1).mean()) > 0.5:
         log.warning("%.0f%% of the area is seen by no camera", 100 * unseen)

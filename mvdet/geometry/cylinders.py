@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mvdet.detections import Array
-from mvdet.geometry.camera import Camera, lift
+from mvdet.geometry.camera import Camera, project_each, within
 
 PERSON_HEIGHT = 1.75
 PERSON_WIDTH = 0.55
@@ -35,11 +35,26 @@ class Cylinders:
         width: Array | float = PERSON_WIDTH,
     ) -> Self:
         """`xy` is (N, 2), or (N, V, 2) for a position of its own in each view."""
-        views = [
-            _in_view(camera, xy if xy.ndim == 2 else xy[:, view], height, width)
-            for view, camera in enumerate(cameras)
-        ]
-        return cls(*(np.stack(part, axis=1) for part in zip(*views, strict=True)))
+        views, sizes = len(cameras), np.array([[camera.size] for camera in cameras])
+        # The foot, the head, the middle, and the side as each camera sees it.
+        points = np.empty((views, 4, len(xy), 3))
+        points[..., :2] = xy if xy.ndim == 2 else xy.swapaxes(0, 1)[:, None]
+        points[..., 2] = np.array([[0], [1], [0.5], [0.5]]) * height
+        away = points[:, 0, :, :2] - np.array([[camera.centre[:2]] for camera in cameras])
+        bearing = np.arctan2(away[..., 1], away[..., 0])
+        points[:, 3, :, 0] -= np.sin(bearing) * width / 2
+        points[:, 3, :, 1] += np.cos(bearing) * width / 2
+        pixels, valid = project_each(cameras, points.reshape(views, -1, 3))
+        valid &= within(pixels, sizes, 3 * sizes.max(axis=-1, keepdims=True))
+        shape = points.shape[:3]
+        visible = valid.reshape(shape).all(axis=1) & within(pixels, sizes).reshape(shape)[
+            :, :3
+        ].any(axis=1)
+        foot, head, middle, side = (
+            pixels.reshape(*shape, 2) * visible[:, None, :, None]
+        ).transpose(1, 2, 0, 3)
+        widths = 2 * np.linalg.norm(side - middle, axis=-1)
+        return cls(foot.copy(), head.copy(), widths.copy(), visible.T.copy())
 
     @classmethod
     def from_boxes(cls, boxes: Array) -> Self:
@@ -82,18 +97,3 @@ class Cylinders:
         )
         scale = np.sqrt(np.abs(np.linalg.det(linear)))
         return type(self)(foot, head, self.width * scale, self.visible)
-
-
-def _in_view(
-    camera: Camera, xy: Array, height: Array | float, width: Array | float
-) -> tuple[Array, Array, Array, Array]:
-    middle = lift(xy, height / 2)
-    bearing = np.arctan2(*(xy - camera.centre[:2]).T[::-1])
-    aside = lift(
-        np.stack([-np.sin(bearing), np.cos(bearing)], axis=-1) * np.reshape(width, (-1, 1)) / 2
-    )
-    points = np.stack([lift(xy), lift(xy, height), middle, middle + aside])
-    pixels, valid = camera.project(points, margin=3 * max(camera.size))
-    visible = valid.all(axis=0) & camera.contains(pixels[:3]).any(axis=0)
-    pixels *= visible[:, None]
-    return pixels[0], pixels[1], 2 * np.linalg.norm(pixels[3] - pixels[2], axis=-1), visible

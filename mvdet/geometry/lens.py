@@ -28,6 +28,10 @@ class Lens:
         end = folds[0] + 1 if len(folds) else len(ideal)
         return ideal[:end], distorted[:end]
 
+    @cached_property
+    def ideal(self) -> bool:
+        return np.array_equal(*self._curve()) and not np.any(self._tangential(np.ones(2)))
+
     def distort(self, ideal: Array) -> tuple[Array, Array]:
         """(..., 2) points, and a mask of those for which the model holds."""
         points, valid = _along_radius(ideal, *self._table)

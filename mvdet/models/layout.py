@@ -1,7 +1,7 @@
 """How a model sees one site, and how its map of scores becomes people."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from mvdet.detections import Array, Detections
 from mvdet.geometry.canvas import Canvas
@@ -34,10 +34,10 @@ class Layout:
 
     def decode(self, logits: Array, threshold: float, nms: NmsSpec) -> Detections:
         """People from a map of logits over `grid`, best first."""
-        probability = expit(logits)
+        likely = logits >= logit(threshold)
         if nms.kind == "rectangles":
             view = 0 if nms.view is None else self.site.rig.view(nms.view)
-            cells = np.flatnonzero(probability >= threshold)
+            cells = np.flatnonzero(likely)
             xy, order = self.grid.centres[cells], logits.flat[cells]
             boxes = self.cylinders[cells, view].boxes()
             seen, unseen = (np.flatnonzero(np.isnan(boxes[:, 0]) == flag) for flag in (False, True))
@@ -47,9 +47,9 @@ class Layout:
             kept = kept[nms_points(xy[kept], order[kept], nms.radius)] if len(unseen) else kept
         else:
             # Logits still rank cells whose probabilities have all rounded to 1.
-            top = peaks(logits, probability >= threshold)
+            top = peaks(logits, likely)
             cells = np.ravel_multi_index(tuple(top.T), logits.shape)
-            xy = self.grid.position(centroids(probability, top, self.reach))
+            xy = self.grid.position(centroids(logits, top, self.reach))
             kept = nms_points(xy, logits.flat[cells], nms.radius)
-        found = Detections(xy[kept], probability.flat[cells[kept]].astype(float))
+        found = Detections(xy[kept], expit(logits.flat[cells[kept]].astype(float)))
         return found[self.site.contains(found.xy)]

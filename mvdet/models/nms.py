@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from mvdet.detections import Array
 from mvdet.geometry.polygons import box_iou
@@ -30,12 +31,16 @@ def nms_boxes(boxes: Array, scores: Array, overlap: float) -> Array:
 
 def peaks(scores: Array, among: Array) -> Array:
     """(N, 2) rows and columns of the local maxima within the mask `among`."""
-    return np.argwhere(among & (scores >= cv2.dilate(scores, np.ones((3, 3), np.uint8))))
+    highest = among & (scores >= cv2.dilate(scores, np.ones((3, 3), np.uint8)))
+    return np.column_stack(np.divmod(np.flatnonzero(highest), scores.shape[1]))
 
 
-def centroids(probability: Array, cells: Array, reach: int) -> Array:
-    """Fractional rows and columns: the centre of each peak's mass within `reach` cells."""
+def centroids(logits: Array, cells: Array, reach: int) -> Array:
+    """Fractional rows and columns: around each peak, the mean weighted by squared probability."""
     offsets = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
-    around = cells[:, None] + offsets + reach
-    weights = np.pad(probability, reach)[around[..., 0], around[..., 1]].astype(float) ** 2
+    around = cells[:, None] + offsets
+    held = np.clip(around, 0, np.subtract(logits.shape, 1))
+    weights = expit(logits[held[..., 0], held[..., 1]].astype(float)) ** 2 * (held == around).all(
+        axis=-1
+    )
     return cells + weights @ offsets / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)

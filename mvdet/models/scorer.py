@@ -87,7 +87,7 @@ class Scorer:
         shape = len(views), *self.layout.canvas.size[::-1], 3
         pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
         for slot, (view, image) in zip(pixels.numpy(), views, strict=True):
-            slot[:] = self.layout.canvas.draw(view, image)
+            self.layout.canvas.draw(view, image, out=slot)
         return Inputs(pixels, tuple(images[view] is not None for view in self.order))
 
     @torch.inference_mode()

@@ -1,5 +1,6 @@
 """A rendered scene written out as a user would bring it: image folders and a scene file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ def write_scene(world: World, folder: Path, **extra: Any) -> Path:
             path = folder / world.rig[view].name / f"{frame:06d}.jpg"
             write_image(path, world.render(view, frame).image, cv2.IMWRITE_JPEG_QUALITY, 90)
 
-    list(map_ahead(write_view, range(len(world.rig)), workers=2))
+    list(map_ahead(write_view, range(len(world.rig)), workers=os.cpu_count() or 1))
     write_labels(folder / "labels.csv", world.labels())
     content = {
         "area": {"x": list(world.grid.x), "y": list(world.grid.y)},
