@@ -1,6 +1,7 @@
 """The two stages, on rendered miniatures in the official layouts."""
 
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -216,3 +217,28 @@ def test_folds_give_mean_and_deviation(site, checkpoint):
         (moda["fold 1"] + moda["fold 2"]) / 2, abs=1e-3
     )
     assert moda["not fine-tuned"] > 70 and "fine-tuned, deviation" in moda
+
+
+def test_ten_times_the_frames_take_no_more_memory(small):
+    source, peaks = Path(small[1].partition("=")[2]), []
+    for clips in (1, 1, 10):
+        root = Path(f"caltech{len(peaks)}")
+        for folder, suffix in (("videos", "seq"), ("annotations", "vbb")):
+            (root / folder / "set00").mkdir(parents=True)
+            for clip in range(clips):
+                (root / folder / f"set00/V{clip:03d}.{suffix}").symlink_to(
+                    source / folder / f"set00/V000.{suffix}"
+                )
+        tracemalloc.start()
+        mvdet(
+            "train",
+            *TINY,
+            "stage=mono",
+            f"mono.data.path={root}",
+            "mono.data.step=1",
+            "mono.trainer.batch_size=8",
+            "mono.trainer.validation=0.01",
+        )
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < peaks[1] + 30e6  # Keeping the pictures would take 500 MB more.

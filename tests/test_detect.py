@@ -224,6 +224,8 @@ def test_overwrite_never_deletes_an_input(site, checkpoint):
         "overwrite=true",
     )
     assert "would delete init=" in refused("train", *arguments)
+    Path("mono").mkdir()
+    assert "not from an earlier train" in refused("train", *arguments)
 
 
 @pytest.mark.parametrize(

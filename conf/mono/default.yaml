@@ -12,4 +12,4 @@ sampling:
   input_dropout: true
   negatives_per_frame: 24
 test_images: null    # score the miss rate on this many images; null is all
-nms_overlap: 0.4     # IoU, among the proposals
+nms_overlap: 0.6     # among the proposals, as a share of the smaller box

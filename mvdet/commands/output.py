@@ -86,6 +86,9 @@ class Output:
                     raise InputError(f"that run had {key}={before.get(key)}, not {value}")
 
     def _check_inputs_survive(self, doomed: list[Path]) -> None:
+        if not (self.path / self.writes[0]).exists() and any(path.is_dir() for path in doomed):
+            folder = next(path for path in doomed if path.is_dir())
+            raise InputError(f"{folder} is not from an earlier {self.command}; choose another out=")
         for key, value in _flat(self.config):
             if key != "out" and key.rpartition(".")[2] in PATH_KEYS and isinstance(value, str):
                 source = Path(value).expanduser().resolve()

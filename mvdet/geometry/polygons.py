@@ -33,6 +33,11 @@ def box_iou(a: Array, b: Array) -> Array:
     return shared / np.maximum(box_area(a)[:, None] + box_area(b) - shared, 1e-12)
 
 
+def box_containment(a: Array, b: Array) -> Array:
+    """The share of the smaller box of each pair that lies in the other."""
+    return box_intersection(a, b) / np.maximum(np.minimum(box_area(a)[:, None], box_area(b)), 1e-12)
+
+
 def corners(xywh: Array) -> Array:
     """Left, top, width, height as left, top, right, bottom."""
     return np.concatenate([xywh[..., :2], xywh[..., :2] + xywh[..., 2:4]], axis=-1)

@@ -1,5 +1,7 @@
 """From a map of scores to people. A higher score always has priority; ties go by index."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
@@ -20,12 +22,14 @@ def nms_points(xy: Array, scores: Array, radius: float) -> Array:
     return np.array(kept, int)
 
 
-def nms_boxes(boxes: Array, scores: Array, overlap: float) -> Array:
+def nms_boxes(
+    boxes: Array, scores: Array, overlap: float, measure: Callable[[Array, Array], Array] = box_iou
+) -> Array:
     """Indices, best first, of the boxes that no better survivor overlaps by more than `overlap`."""
     order, kept = np.argsort(-scores, kind="stable"), []
     while len(order):
         kept.append(order[0])
-        order = order[1:][box_iou(boxes[order[:1]], boxes[order[1:]])[0] <= overlap]
+        order = order[1:][measure(boxes[order[:1]], boxes[order[1:]])[0] <= overlap]
     return np.array(kept, int)
 
 

@@ -22,6 +22,7 @@ _BASE, _PER_BOX, _PER_MISS = -1.2, 1.0, 3.0
 """Log-odds that a person is real: to begin with, for each box, and for each view that should
 have shown the person and has no box."""
 _TOO_CLOSE = 0.35
+_PART = 0.8
 
 
 class FusionOptions(Settings):
@@ -50,7 +51,12 @@ def fuse(
     xy, heights = states[:, :2] + seen.origin, states[:, 2].clip(0.8, 2.3)
     expected = Cylinders.project(rig, xy, heights, width=0.5).boxes()
     odds = _log_odds(rig, seen, groups, expected, found)
-    boxes = np.where((groups >= 0)[..., None], seen.boxes.xyxy[groups], rig.clip(expected))
+    # The detector's own box is the tighter one, unless it holds only a part of the person.
+    found_boxes, framed = seen.boxes.xyxy[groups], rig.clip(expected)
+    part = (found_boxes[..., 2:] - found_boxes[..., :2]).max(-1) < _PART * (
+        framed[..., 2:] - framed[..., :2]
+    ).max(-1)
+    boxes = np.where(((groups >= 0) & ~part)[..., None], found_boxes, framed)
     return Detections(xy, expit(odds), heights=heights, boxes=boxes)[
         nms_points(xy, odds, _TOO_CLOSE)
     ]
@@ -126,8 +132,8 @@ def _log_odds(
     """Boxes speak for a person. A view with none speaks against, if it had a clear sight."""
     used = groups >= 0
     confidence = logit(seen.boxes.score.clip(0.02, 0.995))
-    odds = _BASE + ((_PER_BOX + 0.5 * (confidence[groups] - 2.5)) * used).sum(axis=1)
     framed = rig.clip(expected)
+    odds = _BASE + ((_PER_BOX + 0.5 * (confidence[groups] - 2.5)) * used).sum(axis=1)
     for view, boxes in enumerate(found):
         if boxes is not None:
             area = np.maximum(box_area(expected[:, view]), 1e-9)

@@ -22,6 +22,7 @@ _DEPTH = 0.14
 _SPREAD = np.array([0.09, 0.06, 0.05])
 """Metres, at right angles to the ray, of the middle, the feet and the head."""
 _SPREAD_PER_METRE = 0.005
+_SQUAT = 0.65
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,10 @@ def _equations(camera: Camera, boxes: Array, origin: Array) -> tuple[Array, Arra
     angle = np.maximum(np.linalg.norm(sides[0] - sides[1], axis=-1), 1e-6)
     length = np.maximum(np.linalg.norm(foot - head, axis=-1), 1e-6)
     level = np.hypot(ray[:, 0], ray[:, 1])
-    distance = np.minimum(_WIDTH / angle, (HEIGHT * level + _WIDTH * np.abs(ray[:, 2])) / length)
+    by_width, by_length = _WIDTH / angle, (HEIGHT * level + _WIDTH * np.abs(ray[:, 2])) / length
+    distance = np.minimum(by_width, by_length)
+    # A box too squat for a whole person ends at something that stands in front.
+    squat = by_width < _SQUAT * by_length
     spread = np.hypot(_SPREAD, _SPREAD_PER_METRE * distance[:, None])
     # With one side cut off, the person is half a width beyond the other side.
     inner = np.where(cut[2][:, None], sides[1], sides[0])
@@ -110,7 +114,7 @@ def _equations(camera: Camera, boxes: Array, origin: Array) -> tuple[Array, Arra
     lateral = (inner * across).sum(axis=-1)
     beyond = one_side * -np.sign(lateral) * np.maximum(0, _WIDTH * 0.9 - angle * distance) / 2
     spread[:, 0] *= 1 + one_side
-    spread[:, 1] *= np.where(cut[0], 1e3, 1 + 4 * _hidden(boxes, edges[0], down))
+    spread[:, 1] *= np.where(cut[0], 1e3, 1 + 4 * _hidden(boxes, edges[0], down) + 8 * squat)
     spread[:, 2] *= np.where(cut[1], 1e3, 1)
 
     under, over = np.cross(across, foot), np.cross(across, head)

@@ -19,7 +19,7 @@ _STEADY = 2.5
 """Seconds over which a walker's velocity is forgotten."""
 _NEW_PERSON = 9.0
 """The cost above which a detection is more likely someone new."""
-_SAME_LOOK, _MOST_LOOK = 0.75, 2.0
+_SAME_LOOK, _MOST_LOOK = 1.0, 2.0
 _LOOK_MEMORY = 8.0
 
 

@@ -29,7 +29,7 @@ from mvdet.training.task import Batch, Verdict
 
 _PIXELS_PER_EPOCH = 80e6
 """By default an epoch has this many input pixels, so that its time varies little with the rig."""
-_WINDOW = 128
+_WINDOW = 384
 """The most cells along a side that one step trains on."""
 
 

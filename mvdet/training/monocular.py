@@ -12,6 +12,7 @@ from mvdet.detections import Boxes
 from mvdet.errors import InputError
 from mvdet.examples import Examples, ImageSet, Kind, Truth
 from mvdet.footage.recording import recorded
+from mvdet.geometry.polygons import box_containment
 from mvdet.metrics.classification import classification_scores
 from mvdet.metrics.miss_rate import miss_rate
 from mvdet.models.nms import nms_boxes
@@ -85,9 +86,7 @@ class MonocularStage:
         self, spec: ModelSpec, weights: str, init: TrainedModel | None, out: Path
     ) -> TrainedModel:
         schedule = self.options.trainer
-        model = start_model(
-            monocular_spec(spec), ["view"], weights, init, schedule, self.seed, dense=False
-        )
+        model = start_model(monocular_spec(spec), ["view"], weights, init, schedule, self.seed)
         split = split_examples(self.examples, schedule.validation)
         task = ExampleTask(
             model, split, schedule, self.options.sampling, training_device(schedule), self.seed
@@ -115,5 +114,7 @@ class MonocularStage:
                 images.read, np.full((len(boxes), 1), frame), boxes[:, None], np.zeros(len(boxes))
             )
             found = Boxes(boxes, inference.logits(candidates))
-            found = found[nms_boxes(found.xyxy, found.score, self.options.nms_overlap)[:100]]
+            found = found[
+                nms_boxes(found.xyxy, found.score, self.options.nms_overlap, box_containment)[:100]
+            ]
             yield images.standardise(found), images.test[frame]

@@ -79,7 +79,15 @@ def train_multiview(
     spec, schedule = recipe.model, recipe.trainer
     dense, footage = is_dense(spec, scene), recorded(scene.footage, "training")
     layout = Layout(spec, scene.site)
-    model = start_model(spec, scene.rig.names, recipe.weights, init, schedule, recipe.seed, dense)
+    model = start_model(
+        spec,
+        scene.rig.names,
+        recipe.weights,
+        init,
+        schedule,
+        recipe.seed,
+        layout.grid.cells * dense,
+    )
     model.rig = scene.rig.signature()
     labels = _labels(scene, test=False)
     model.frames = [min(labels), max(labels)] if labels else []

@@ -1,16 +1,22 @@
 """The model that a stage starts from: pretrained weights, or those of an earlier stage."""
 
 import logging
+import math
 
 import torch
 
 from mvdet.errors import InputError
+from mvdet.models.heads import Perceptron
 from mvdet.models.network import Network
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
 from mvdet.training.options import Schedule
 
 log = logging.getLogger(__name__)
+
+_EVEN_ODDS_CELLS = 8192
+"""Larger grids start with lower odds per cell. At even odds their first gradients are so large
+that Adam, which remembers them, would barely move for the rest of a short training."""
 
 
 def start_model(
@@ -20,16 +26,21 @@ def start_model(
     init: TrainedModel | None,
     schedule: Schedule,
     seed: int,
-    dense: bool,
+    cells: int = 0,
 ) -> TrainedModel:
-    """`weights` is "pretrained", "random" or a file; `init` takes its place if given."""
+    """`weights` is "pretrained", "random" or a file; `init` takes its place if given.
+
+    `cells` is the size of the grid when training on whole frames, and 0 for sparse examples.
+    """
     torch.manual_seed(seed)
     network = Network(spec, len(cameras), None if init or weights == "random" else weights)
+    if cells > _EVEN_ODDS_CELLS and isinstance(network.head, Perceptron):
+        network.head.out.bias.data[1] -= math.log(cells / _EVEN_ODDS_CELLS)
     if init:
         _hand_over(init, network, cameras)
     network.sampler.trunk.requires_grad_(not schedule.freeze)
     if network.residual is not None:
-        network.residual.requires_grad_(dense)
+        network.residual.requires_grad_(cells > 0)
     return TrainedModel(network, cameras)
 
 
