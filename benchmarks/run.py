@@ -143,7 +143,7 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
         enumerate(frames),
     )
     refine = BackProjection(scene.site, BackProjectionOptions.parse(config["refine"]["fit"]))
-    tracker = Tracker(TrackerOptions.parse(config["tracker"]), 7)
+    tracker = Tracker(TrackerOptions.parse(config["tracker"]), 7, scene.site.contains)
 
     def track() -> object:
         number, now = next(moments)

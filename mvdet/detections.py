@@ -25,7 +25,7 @@ class _Rows:
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
 
-    def __getitem__(self, index: Array | slice) -> Self:
+    def __getitem__(self, index: Any) -> Self:
         return replace(self, **{name: values[index] for name, values in self._columns().items()})
 
 

@@ -25,7 +25,7 @@ def cell_examples(
     rng: Generator,
 ) -> Examples:
     """Each person's cell, and free cells drawn without replacement, from labelled frames."""
-    seen = np.isfinite(cell_boxes[..., 0]).any(axis=1)
+    seen = np.isfinite(cell_boxes[..., 0]).sum(axis=1) > 0
     rows = [np.empty((0, 3), int)]
     for frame, people in labels.items():
         distance = cdist(grid.centres, people.xy)

@@ -1,5 +1,6 @@
-"""Work ahead of a consumer, in order and in bounded memory."""
+"""Threads and processes."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,6 +8,13 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def is_worker() -> bool:
+    """Whether this is a further process of a distributed training, which writes nothing."""
+    return any(
+        int(os.environ.get(key, 0)) for key in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+    )
 
 
 def map_ahead(

@@ -20,8 +20,8 @@ from mvdet.metrics.clear import Counts, count_ground
 from mvdet.models.forest import ForestHead
 from mvdet.models.trained import TrainedModel
 from mvdet.plots.charts import bar_chart, line_chart
-from mvdet.sampling import spread
 from mvdet.scene import Scene
+from mvdet.selection import spread
 from mvdet.training.fit import training_device
 from mvdet.training.multiview import hardened, scene_examples, train_multiview, with_test_split
 from mvdet.training.options import Recipe

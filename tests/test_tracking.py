@@ -10,6 +10,7 @@ from mvdet.datasets.rendered import make_world
 from mvdet.detections import Detections
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.results import Moment
+from mvdet.geometry.grid import Grid
 from mvdet.tracking.summary import summarise
 from mvdet.tracking.tracker import Tracker, TrackerOptions
 from mvdet.tracking.zones import Counter, Crossing, Stay
@@ -20,7 +21,9 @@ LINE = np.array([[3.0, 0], [3, 5]])
 
 
 def tracker(views=1):
-    return Tracker(TrackerOptions.parse(defaults("detect")["tracker"]), views)
+    return Tracker(
+        TrackerOptions.parse(defaults("detect")["tracker"]), views, Grid((-2, 9), (-2, 2)).contains
+    )
 
 
 def test_two_who_pass_each_other_keep_their_identities_through_uneven_gaps():
@@ -37,6 +40,13 @@ def test_an_identity_outlasts_a_short_occlusion_only(hidden, identity):
     for time in np.arange(0, 2 + hidden, 0.2):
         track.update(time, people([[time, 0]] if time < 2 else []))
     assert track.update(2 + hidden, people([[2 + hidden, 0]])).ids.tolist() == [identity]
+
+
+def test_someone_who_steps_out_of_the_area_returns_as_new():
+    track = tracker()
+    for time, xy in enumerate([[[7.8, 0]], [[8.3, 0]], [[8.8, 0]], []]):
+        track.update(time / 2, people(xy))
+    assert track.update(2, people([[8.9, 0]])).ids.tolist() == [2]
 
 
 def test_a_gap_in_the_frames_ends_old_tracks():

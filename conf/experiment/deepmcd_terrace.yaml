@@ -18,3 +18,5 @@ trainer:
   epochs: 20
   lr: 0.0003
   one_cycle: true
+sampling:
+  hard_negatives: none

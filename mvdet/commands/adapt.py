@@ -8,15 +8,16 @@ from tqdm import tqdm
 
 from mvdet.commands.config import Config, open_scene, options
 from mvdet.commands.finding import MethodOptions
-from mvdet.commands.output import Output, is_worker
+from mvdet.commands.output import Output
 from mvdet.commands.train import MODEL_WRITES, load_init, train_and_save
 from mvdet.detections import Detections
 from mvdet.errors import InputError
 from mvdet.footage.recording import recorded
 from mvdet.formats.positions import write_labels
+from mvdet.parallel import is_worker
 from mvdet.pipeline import by_fusion
-from mvdet.sampling import spread
 from mvdet.scene import from_frame
+from mvdet.selection import spread
 from mvdet.semantic.boxes import box_source
 from mvdet.training.options import Recipe
 from mvdet.training.scoring import score_frames
@@ -37,7 +38,7 @@ def run(config: Config) -> None:
     scene, init = open_scene(config["data"]), load_init(recipe)
     footage = recorded(scene.footage, "adapt")
     # A data set's test frames stay unseen.
-    stops = [settings.stop, scene.test_frames and scene.test_frames.start]
+    stops = [settings.stop, scene.test_frames.start if scene.test_frames else None]
     stop = min((frame for frame in stops if frame is not None), default=None)
     numbers = spread(footage.select(settings.start, stop, settings.step), settings.frames)
     if len(numbers) < 5:

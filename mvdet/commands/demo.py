@@ -14,7 +14,7 @@ from mvdet.errors import InputError
 from mvdet.evaluation import test_numbers
 from mvdet.formats.images import write_image
 from mvdet.plots.mosaic import Mosaic
-from mvdet.sampling import spread
+from mvdet.selection import spread
 from mvdet.training.options import Recipe
 
 log = logging.getLogger(__name__)

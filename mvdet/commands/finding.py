@@ -84,8 +84,10 @@ class Method:
         if options.track and scene.footage.fps is None:
             raise InputError(f"{scene.name}: tracking needs the time of each frame; add `fps`")
         self.scene, self.options, live = scene, options, scene.footage.live
-        self.tracker = Tracker(options.tracker, len(scene.rig)) if options.track else None
-        self.refiner = options.refine and Refiner(scene, options.refine, options.device)
+        self.tracker = (
+            Tracker(options.tracker, len(scene.rig), scene.site.contains) if options.track else None
+        )
+        self.refiner = Refiner(scene, options.refine, options.device) if options.refine else None
         self.grid: Grid = scene.site.grid
         if options.checkpoint:
             from mvdet.detector import Detector

@@ -14,16 +14,10 @@ import yaml
 from mvdet.commands.config import PATH_KEYS, Config
 from mvdet.errors import InputError, redact
 from mvdet.formats.files import atomic, reading, write_json
+from mvdet.parallel import is_worker
 
 _SHARED_FOLDER = "MVDET_PARENT_OUT"
 _FREE_ON_RESUME = {"out", "overwrite", "resume", "stop", "device", "report", "mot", "workers"}
-
-
-def is_worker() -> bool:
-    """Whether this is a further process of a distributed training, which writes nothing."""
-    return any(
-        int(os.environ.get(key, 0)) for key in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
-    )
 
 
 def file_names(cameras: Sequence[str]) -> list[str]:

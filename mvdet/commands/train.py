@@ -12,10 +12,11 @@ from filelock import FileLock
 from pydantic import PositiveInt
 
 from mvdet.commands.config import Config, open_data, open_scene, options
-from mvdet.commands.output import Output, is_worker
+from mvdet.commands.output import Output
 from mvdet.formats.files import read_json, write_json
 from mvdet.models.backbones import build_trunk
 from mvdet.models.trained import TrainedModel
+from mvdet.parallel import is_worker
 from mvdet.scene import Scene
 from mvdet.settings import Settings
 from mvdet.training.fit import training_device
@@ -91,7 +92,7 @@ def run(config: Config, shared: Path | None = None) -> None:
         )
     source = None if stage == "multiview" else open_data(mono_data)
     scene = None if stage == "mono" else with_test_split(open_scene(data))
-    out, metrics = open_out(), {}
+    out, metrics = open_out(), dict[str, float]()
 
     if source is not None:
         spec = monocular_spec(settings.model)

@@ -59,7 +59,7 @@ def read(path: str, step: int = 3, proposals: str | None = None) -> ImageSet:
     root = dataset_folder(path, "Caltech Pedestrian", _ORIGIN, "annotations/set*/*.vbb")
     annotations = root / "annotations"
     clips = sorted(file.relative_to(annotations) for file in annotations.glob("set*/[!.]*.vbb"))
-    training, test = {}, {}
+    training, test = dict[int, Truth](), dict[int, Truth]()
     for index, clip in enumerate(clips):
         for_test = clip.parent.name >= "set06"
         for frame, objects in read_vbb(

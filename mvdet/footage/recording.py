@@ -132,7 +132,9 @@ class Recording:
 def _rate(source: Source) -> float | None:
     if source.times is None or len(source.times) < 2:
         return None
-    return 1 / max(float(np.median(np.diff(source.times[:1000]))), 1e-6)
+    # The mean, since some containers round to milliseconds; but without the gaps of lost frames.
+    gaps = np.diff(source.times[:10_000])
+    return 1 / max(float(gaps[gaps <= 1.5 * np.median(gaps)].mean()), 1e-6)
 
 
 def mot_first_frame(footage: Footage, view: int = 0) -> int:

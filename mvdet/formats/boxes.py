@@ -1,6 +1,7 @@
 """One camera's boxes per frame: MOTChallenge text, COCO JSON, or PETS's CVML."""
 
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -54,7 +55,9 @@ def _read_coco(path: Path) -> BoxLabels:
         content = read_json(path)
         if isinstance(content, list):
             content = {"annotations": content}
-        numbers = {i["id"]: frame_number(i["file_name"]) for i in content.get("images", [])}
+        numbers: dict[Any, Any] = {
+            i["id"]: frame_number(i["file_name"]) for i in content.get("images", [])
+        }
         classes = content.get("categories", [{"id": 1, "name": "person"}])
         person = [c["id"] for c in classes if c["name"].lower() in ("person", "pedestrian")]
         rows = [

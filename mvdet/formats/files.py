@@ -13,6 +13,14 @@ from mvdet.errors import InputError
 @contextmanager
 def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Turn whatever goes wrong in parsing `path` into one InputError that names it."""
+    malformed: tuple[type[Exception], ...] = (
+        ValueError,
+        TypeError,
+        IndexError,
+        AttributeError,
+        SyntaxError,
+        *faults,
+    )
     try:
         yield
     except InputError as error:
@@ -26,7 +34,7 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path}: not {kind}: {error} is missing") from None
     except RecursionError:
         raise InputError(f"{path}: not {kind}: nested too deeply") from None
-    except (ValueError, TypeError, IndexError, AttributeError, SyntaxError, *faults) as error:
+    except malformed as error:
         raise InputError(f"{path}: not {kind}: {' '.join(str(error).split())}") from None
 
 

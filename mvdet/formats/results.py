@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from mvdet.detections import Detections
 from mvdet.errors import InputError
 from mvdet.footage import Shot
 from mvdet.formats.files import reading
-from mvdet.formats.tables import format_rows
+from mvdet.formats.tables import as_cell, format_rows
 
 FILES = ("detections.csv", "boxes.csv", "frames.csv")
 """frames.csv is written last, so a frame that it lists is whole in the others."""
@@ -55,13 +56,13 @@ class ResultWriter:
 
     def write(self, shot: Shot, people: Detections) -> None:
         time = [shot.time] * self.timed
-        ids, heights = (
-            np.reshape(values, (-1, 1)).tolist() if wanted else [[]] * len(people)
-            for values, wanted in (
-                (np.asarray(people.ids), self.tracked),
-                (np.asarray(people.heights), self.heights),
-            )
-        )
+        # Each is one cell per person, or none.
+        ids = np.reshape(
+            np.asarray(people.ids) if self.tracked else [], (len(people), int(self.tracked))
+        ).tolist()
+        heights = np.reshape(
+            np.asarray(people.heights) if self.heights else [], (len(people), int(self.heights))
+        ).tolist()
         xy, scores, boxes = (
             people.xy.tolist(),
             people.score.tolist(),
@@ -132,29 +133,22 @@ def drop_unfinished(out: Path) -> None:
 def write_mot(out: Path, cameras: list[str], names: list[str], first: int) -> None:
     """Each camera's tracks from boxes.csv, as `mot/<name>.txt`. Frame `first` becomes 1."""
     (out / "mot").mkdir(exist_ok=True)
-    for camera, name in zip(cameras, names, strict=True):
-        (out / "mot" / f"{name}.txt").unlink(missing_ok=True)
-        table, cell = (
-            GrowingTable(out / "mot" / f"{name}.txt"),
-            next(csv.reader([format_rows([[camera]])]))[0],
-        )
+    with ExitStack() as stack:
+        tables = {}
+        for camera, name in zip(cameras, names, strict=True):
+            path = out / "mot" / f"{name}.txt"
+            path.unlink(missing_ok=True)
+            tables[as_cell(camera)] = stack.enter_context(closing(GrowingTable(path)))
         for row in _rows(out / FILES[1]):
-            if row["camera"] == cell:
-                left, top, right, bottom = (
-                    float(row[key]) for key in ("left", "top", "right", "bottom")
-                )
-                box = [left, top, right - left, bottom - top]
-                table.append(
-                    [
-                        [
-                            int(row["frame"]) - first + 1,
-                            int(row["id"]),
-                            *box,
-                            float(row["score"]),
-                            -1,
-                            -1,
-                            -1,
-                        ]
-                    ]
-                )
-        table.close()
+            left, top, right, bottom = (
+                float(row[key]) for key in ("left", "top", "right", "bottom")
+            )
+            start = [
+                int(row["frame"]) - first + 1,
+                int(row["id"]),
+                left,
+                top,
+                right - left,
+                bottom - top,
+            ]
+            tables[row["camera"]].append([[*start, float(row["score"]), -1, -1, -1]])

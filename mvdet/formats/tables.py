@@ -62,7 +62,7 @@ def read_table(
             if names.count(name) > 1:
                 raise InputError(f"two columns are named '{name}'")
         width = max(index for index, name in enumerate(names) if name) + 1
-        table, marks = [], set()
+        table, marks = [], set[str]()
         for line, row in enumerate(_rows(lines[start + 1 :], separator), start + 2):
             if not any(row) or row[0].startswith("#") or [c.lower() for c in row] == names:
                 continue
@@ -109,7 +109,7 @@ def group_rows(keys: Array) -> Iterator[tuple[int, Array]]:
         yield int(key), order[start:stop]
 
 
-def _cell(value: object) -> object:
+def as_cell(value: object) -> object:
     if isinstance(value, float):
         return round(float(value), 4) if math.isfinite(value) else ""
     if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
@@ -119,7 +119,7 @@ def _cell(value: object) -> object:
 
 def format_rows(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(as_cell, row) for row in rows)
     return text.getvalue()
 
 

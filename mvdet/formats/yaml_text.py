@@ -33,7 +33,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("opencv-matrix", "opencv-nd-matrix"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_map)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_map)  # type: ignore[type-var]
 
 
 def read_yaml(path: Path) -> Any:

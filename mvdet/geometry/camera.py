@@ -94,7 +94,8 @@ class Camera:
 
     def for_picture(self, image: Array) -> Self:
         """The camera in the pixels of a picture that a caller gave, which is checked."""
-        shape, dtype = getattr(image, "shape", ()), getattr(image, "dtype", type(image).__name__)
+        shape: tuple[int, ...] = getattr(image, "shape", ())
+        dtype = getattr(image, "dtype", type(image).__name__)
         if len(shape) != 3 or shape[2] != 3 or 0 in shape or dtype != np.uint8:
             raise InputError(
                 f"camera '{self.name}': expected a (height, width, 3) uint8 RGB array, "

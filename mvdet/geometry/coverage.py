@@ -92,7 +92,7 @@ def check_coverage(rig: Rig, grid: Grid) -> None:
             f"no camera sees the area x={list(grid.x)}, y={list(grid.y)}. It is in metres, along "
             f"the calibration's axes; the cameras stand at {places}"
         )
-    for camera, seen in zip(rig, visible.any(axis=0), strict=True):
+    for camera, seen in zip(rig, visible.sum(axis=0), strict=True):
         if not seen:
             raise InputError(
                 f"camera '{camera.name}' sees none of the area. Is its pose inverted? R and t must "

@@ -47,9 +47,8 @@ class Cylinders:
         pixels, valid = project_each(cameras, points.reshape(views, -1, 3))
         valid &= within(pixels, sizes, 3 * sizes.max(axis=-1, keepdims=True))
         shape = points.shape[:3]
-        visible = valid.reshape(shape).all(axis=1) & within(pixels, sizes).reshape(shape)[
-            :, :3
-        ].any(axis=1)
+        framed = within(pixels, sizes).reshape(shape)[:, :3]
+        visible = np.asarray(valid.reshape(shape).all(axis=1) & framed.any(axis=1))
         foot, head, middle, side = (
             pixels.reshape(*shape, 2) * visible[:, None, :, None]
         ).transpose(1, 2, 0, 3)
@@ -59,7 +58,7 @@ class Cylinders:
     @classmethod
     def from_boxes(cls, boxes: Array) -> Self:
         """From (N, V, 4) upright boxes; NaN marks a view that does not show the person."""
-        visible = np.isfinite(boxes).all(axis=-1)
+        visible = np.isfinite(boxes.sum(axis=-1))
         left, top, right, bottom = np.moveaxis(np.nan_to_num(boxes), -1, 0)
         middle = (left + right) / 2
         return cls(

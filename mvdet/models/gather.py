@@ -10,7 +10,7 @@ from torch.nn import functional
 class Taps(NamedTuple):
     """A sparse matrix with a row per query and view. Rows of unseen pairs are empty."""
 
-    index: Tensor
+    rows: Tensor
     """(seen pairs, taps) rows of the table."""
     weight: Tensor
     """(seen pairs, taps)"""
@@ -30,7 +30,7 @@ def gather(table: Tensor, taps: Taps) -> Tensor:
 
 def _bags(table: Tensor, taps: Taps) -> Tensor:
     return functional.embedding_bag(
-        taps.index.view(-1),
+        taps.rows.view(-1),
         table,
         taps.offsets,
         mode="sum",
@@ -41,10 +41,10 @@ def _bags(table: Tensor, taps: Taps) -> Tensor:
 
 def _portable(table: Tensor, taps: Taps) -> Tensor:
     """ONNX has no bags, and its translation of them loops over the rows."""
-    count = taps.index.shape[1]
+    count = taps.rows.shape[1]
     seen = table.new_zeros(())
     for tap in range(count):
-        seen = seen + table[taps.index[:, tap]] * taps.weight[:, tap, None]
+        seen = seen + table[taps.rows[:, tap]] * taps.weight[:, tap, None]
     starts, ends = taps.offsets[:-1], taps.offsets[1:]
     return functional.pad(seen, (0, 0, 1, 0))[(ends // count) * (ends > starts)]
 
@@ -58,7 +58,7 @@ class _SparseGradient(torch.autograd.Function):
         return _bags(table.detach(), taps)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         from scipy.sparse import csc_array
 
         index, weight, offsets = (part.numpy().ravel() for part in ctx.taps)

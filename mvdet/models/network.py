@@ -30,7 +30,7 @@ class Network(nn.Module):
             if isinstance(self.head, ForestHead):
                 raise InputError(f"model.head={spec.head} needs model.grid_convs=false")
             self.residual = GridResidual(self.head.features)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(
         self, images: Tensor, queries: Queries, shape: tuple[int, int] | None = None

@@ -8,10 +8,10 @@ from mvdet.settings import Settings, Share
 
 
 class CropSpec(Settings):
-    size: int = Field(224, ge=16, le=1024)
+    size: int = Field(default=224, ge=16, le=1024)
     shape: Literal["square", "warp"] = "square"
     padding: NonNegativeFloat = 0.1
-    narrow: float = Field(50, ge=0, le=100)
+    narrow: float = Field(default=50, ge=0, le=100)
     """Pixels cut from each side of a crop of 224; it scales with `size`."""
 
     @property

@@ -77,8 +77,10 @@ def _floor_axes(scene: Scene) -> tuple[Figure, Axes]:
         for name, shape in shapes.items():
             axes.plot(*np.vstack([shape, shape[:1]]).T, color=colour, linewidth=1.4)
             ground = {"facecolor": "white", "edgecolor": colour, "boxstyle": "round,pad=0.2"}
+            x, y = shape.mean(axis=0)
             axes.text(
-                *shape.mean(axis=0),
+                x,
+                y,
                 _literal(name),
                 color=colour,
                 ha="center",

@@ -14,14 +14,14 @@ def load_pretrained(kind: str, name: str) -> tuple[Any, Any]:
         raise InputError(
             f"the model '{name}' needs transformers: pip install \".[semantic]\""
         ) from None
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     source = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         model, report = getattr(transformers, kind).from_pretrained(
             source, output_loading_info=True, trust_remote_code=False
         )
-        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)  # type: ignore[no-untyped-call]
+        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except Exception as error:  # The hub's clients and the file readers share no base class.
         cause = str(error).strip().partition("\n")[0]
         raise InputError(

@@ -14,8 +14,8 @@ from mvdet.detections import Array, Detections
 from mvdet.footage import Shot
 from mvdet.footage.recording import Recording
 from mvdet.geometry.grid import FloorMask
-from mvdet.sampling import spread
 from mvdet.scene import Scene
+from mvdet.selection import spread
 from mvdet.semantic.area import automatic_area, read_area
 from mvdet.semantic.background import BackgroundMasks
 from mvdet.semantic.backprojection import BackProjection, BackProjectionOptions

@@ -1,6 +1,6 @@
 """An online tracker on the floor: a Kalman filter per person, matched by motion and by looks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -12,15 +12,15 @@ from mvdet.detections import Array, Detections
 from mvdet.settings import Settings
 from mvdet.tracking.appearance import FEATURES, Looks, describe, difference
 
-_POSITION_NOISE = 0.14
-_WALKING = 0.9
+_POSITION_NOISE = 0.17
+_WALKING = 0.75
 """The spread, in metres a second, of a velocity that nothing is known about."""
-_STEADY = 2.5
+_STEADY = 4.0
 """Seconds over which a walker's velocity is forgotten."""
-_NEW_PERSON = 9.0
+_NEW_PERSON = 8.0
 """The cost above which a detection is more likely someone new."""
-_SAME_LOOK, _MOST_LOOK = 1.0, 2.0
-_LOOK_MEMORY = 8.0
+_SAME_LOOK, _MOST_LOOK = 1.0, 1.6
+_LOOK_MEMORY = 30.0
 
 
 class TrackerOptions(Settings):
@@ -49,8 +49,11 @@ class _Tracks:
 
 
 class Tracker:
-    def __init__(self, options: TrackerOptions, views: int, first_id: int = 1) -> None:
-        self.options, self.views, self.next_id = options, views, first_id
+    def __init__(
+        self, options: TrackerOptions, views: int, inside: Callable[[Array], Array]
+    ) -> None:
+        """`inside` tells which of (N, 2) positions lie in the area."""
+        self.options, self.views, self.inside, self.next_id = options, views, inside, 1
         self.time: float | None = None
         self.tracks = self._start(np.empty((0, 2)), np.empty(0, int), self._blind(0), 0)
 
@@ -123,5 +126,7 @@ class Tracker:
         ids[new] = self.next_id + np.arange(len(new))
         self.next_id += len(new)
         born = self._start(people.xy[new], ids[new], Looks(*(part[new] for part in looks)), time)
-        self.tracks = tracks.merged(time - tracks.seen < self.options.max_gap, born)
+        # Whoever is unseen and should by now be past the edge has left, and would return as new.
+        hidden = (time - tracks.seen < self.options.max_gap) & self.inside(tracks.state[:, 0])
+        self.tracks = tracks.merged((tracks.seen == time) | hidden, born)
         return replace(people, ids=ids)

@@ -85,7 +85,7 @@ class Counter:
         side.xy = xy
         if abs(now) < CLEARANCE:
             return []
-        crossed, side.sign = side.sign * now < 0, np.sign(now)
+        crossed, side.sign = side.sign * now < 0, float(np.sign(now))
         if crossed and side.passed:
             return [Crossing(name, identity, *side.passed, "left" if now > 0 else "right")]
         return []

@@ -47,7 +47,7 @@ def drop_input(rng: Generator, image: Array, box: Array, extent: tuple[float, fl
 
     The masks are nothing, the top, the bottom, either side and either lower corner.
     """
-    a, b = rng.uniform(*sorted(extent), 2)
+    a, b = rng.uniform(min(extent), max(extent), 2)
     masks = [
         (0, 0, 0, 0),
         (0, 0, 1, a),

@@ -34,10 +34,6 @@ class _CheckpointFiles(TorchCheckpointIO):
         return read_checkpoint(Path(path))
 
 
-def is_main_process() -> bool:
-    return bool(pl.utilities.rank_zero_only.rank == 0)  # type: ignore[attr-defined]
-
-
 def training_device(schedule: Schedule) -> torch.device:
     return pick_device("cuda" if schedule.accelerator == "gpu" else schedule.accelerator)
 

@@ -20,7 +20,7 @@ from mvdet.models.layout import Layout
 from mvdet.models.queries import Queries
 from mvdet.models.scorer import Scorer
 from mvdet.models.trained import TrainedModel
-from mvdet.sampling import spread
+from mvdet.selection import spread
 from mvdet.training.augment import random_affine, recolour
 from mvdet.training.occlusion import merge_people, paint_occluders
 from mvdet.training.options import Augmentation, Schedule
@@ -94,7 +94,7 @@ class FrameTask(FrameValidation):
         self.order = model.view_order(layout.site.rig)
         pixels = len(self.order) * np.prod(layout.canvas.size) * self.frames_per_step
         self.steps = schedule.steps_per_epoch or int(np.clip(_PIXELS_PER_EPOCH / pixels, 20, 500))
-        self.crowding = max(1, np.mean([len(people) for people in self.people.values()]))
+        self.crowding = max(1, float(np.mean([len(people) for people in self.people.values()])))
 
     @cached_property
     def _backgrounds(self) -> dict[int, Array]:
@@ -135,7 +135,7 @@ class FrameTask(FrameValidation):
         """Indices of a part of the grid, mirrored and turned so that no direction is special."""
         cells = np.arange(self.layout.grid.cells).reshape(self.layout.grid.shape)
         for _ in range(2):
-            start = rng.integers(-_WINDOW // 2, len(cells) - _WINDOW // 2 + 1)
+            start = int(rng.integers(-_WINDOW // 2, len(cells) - _WINDOW // 2 + 1))
             start = max(0, min(start, len(cells) - _WINDOW))
             cells = cells[start : start + _WINDOW][:: rng.choice([-1, 1])].T
         return cells.T if turn else cells
@@ -144,7 +144,7 @@ class FrameTask(FrameValidation):
         self, rng: Generator, pool: Sequence[int]
     ) -> tuple[list[Array | None], Detections]:
         """A random frame, at times with the people of a second one added."""
-        number = pool[rng.integers(len(pool))]
+        number = pool[int(rng.integers(len(pool)))]
         pictures, people = self.frames.images(number), self.people[number]
         views = [view for view, picture in enumerate(pictures) if picture is not None]
         if rng.random() >= self.options.crowd or not set(views) <= set(self._backgrounds):

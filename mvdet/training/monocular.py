@@ -18,8 +18,8 @@ from mvdet.metrics.miss_rate import miss_rate
 from mvdet.models.nms import nms_boxes
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
-from mvdet.sampling import spread
 from mvdet.scene import Scene
+from mvdet.selection import spread
 from mvdet.training.fit import fit, training_device
 from mvdet.training.options import Monocular
 from mvdet.training.patches import Inference

@@ -14,9 +14,10 @@ from mvdet.models.layout import Layout
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
 from mvdet.negatives import cell_examples, with_hard_negatives
-from mvdet.sampling import spread
+from mvdet.parallel import is_worker
 from mvdet.scene import Scene, from_frame
-from mvdet.training.fit import fit, is_main_process, training_device
+from mvdet.selection import spread
+from mvdet.training.fit import fit, training_device
 from mvdet.training.frames import FrameTask, FrameValidation
 from mvdet.training.options import Recipe, Sampling
 from mvdet.training.patches import Inference
@@ -118,7 +119,7 @@ def train_multiview(
         sparse = ExampleTask(model, examples, schedule, recipe.sampling, device, recipe.seed)
         scores = fit(model, sparse, schedule.model_copy(update={"absorb": 0}), out)
     whole = spread([frame for frame in labels if frame >= first], schedule.validation_frames)
-    if whole and is_main_process():
+    if whole and not is_worker():
         check = FrameValidation(
             layout, FrameStore(footage, whole), {n: labels[n] for n in whole}, schedule
         )

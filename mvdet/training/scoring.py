@@ -9,8 +9,8 @@ from mvdet.evaluation import evaluate_frames, test_numbers
 from mvdet.metrics.classification import classification_scores
 from mvdet.models.trained import TrainedModel
 from mvdet.pipeline import by_model
-from mvdet.sampling import spread
 from mvdet.scene import Scene
+from mvdet.selection import spread
 from mvdet.settings import Precision
 from mvdet.training.multiview import hardened, is_dense, scene_examples
 from mvdet.training.options import Sampling

@@ -1,7 +1,7 @@
 """A walking person, as a few coloured capsules in 3D."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -34,7 +34,7 @@ class Figure:
         sleeve, shin = (skin if rng.random() < 0.3 else cloth for cloth in (shirt, trousers))
         build, swing = rng.uniform(0.9, 1.2), 0.12 * np.sin(phase)
         # Forward, left and up, in units of the height.
-        parts = [
+        parts: list[tuple[Any, ...]] = [
             ((0, 0, 0.82), (0, 0, 0.88), 0.028, skin),
             ((0.012, 0, 0.9), (0.012, 0, 0.93), 0.052, skin),
             ((-0.012, 0, 0.935), (-0.004, 0, 0.945), 0.055, hair),
