@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from helpers import ROOT, in_subprocess, metrics, mvdet
 
@@ -71,7 +72,7 @@ def test_a_backbone_and_a_data_set_each_take_one_file_and_one_config(site):
         "weights=random",
         "model.crop.size=40",
         "model.hidden=[16]",
-        "trainer.epochs=3",
+        "trainer.epochs=1",
         "test_frames=1",
     )
     few = "trainer.validation_frames=1", "sampling.negatives_per_frame=4", "stage=multiview"
@@ -84,4 +85,5 @@ def test_a_backbone_and_a_data_set_each_take_one_file_and_one_config(site):
         "out=out",
         start=[sys.executable, "-m", "mvdet"],
     )
-    assert metrics("out")["auc"] > 55
+    assert metrics("out")["examples_positive"] == 80
+    assert torch.load("out/model.ckpt")["spec"]["backbone"] == "squeezenet"

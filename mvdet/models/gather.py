@@ -44,9 +44,9 @@ def _portable(table: Tensor, taps: Taps) -> Tensor:
     count = taps.rows.shape[1]
     seen = table.new_zeros(())
     for tap in range(count):
-        seen = seen + table[taps.rows[:, tap]] * taps.weight[:, tap, None]
+        seen = seen + table.index_select(0, taps.rows[:, tap]) * taps.weight[:, tap, None]
     starts, ends = taps.offsets[:-1], taps.offsets[1:]
-    return functional.pad(seen, (0, 0, 1, 0))[(ends // count) * (ends > starts)]
+    return functional.pad(seen, (0, 0, 1, 0)).index_select(0, (ends // count) * (ends > starts))
 
 
 class _SparseGradient(torch.autograd.Function):

@@ -1,4 +1,4 @@
-"""What each person looks like in each camera: a few colours from head to foot."""
+"""What each person looks like in each camera: the colours of their clothes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +8,11 @@ import numpy as np
 
 from mvdet.detections import Array
 
-_ROWS = np.array([0.06, 0.23, 0.3, 0.37, 0.44, 0.56, 0.63, 0.7, 0.77], np.float32)
-_COLUMNS = np.array([0.36, 0.45, 0.55, 0.64], np.float32)
-_BANDS = np.repeat(np.eye(3, dtype=np.float32) / [1, 4, 4], [1, 4, 4], axis=0).repeat(4, 0) / 4
-"""Averages the sample points into head, torso and legs."""
-FEATURES = 9
+_ROWS = np.array([0.22, 0.29, 0.36, 0.42, 0.54, 0.58, 0.62, 0.66], np.float32)
+"""Four on the torso and four on the thighs. Heads and shins miss the box's middle too often."""
+_COLUMNS = np.array([0.33, 0.42, 0.5, 0.58, 0.67], np.float32)
+_BANDS = np.repeat(np.eye(2, dtype=np.float32), 20, axis=0) / 20
+FEATURES = 6
 
 
 class Looks(NamedTuple):
@@ -38,9 +38,9 @@ def describe(images: Sequence[Array | None], boxes: Array) -> Looks:
         v = np.repeat(top + height * _ROWS, len(_COLUMNS), axis=1)
         pixels = cv2.remap(image, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         # The square root spreads out the dark clothes that most people wear.
-        lab = np.sqrt(pixels, dtype=np.float32).transpose(0, 2, 1) @ _BANDS.astype(np.float32)
-        grey = lab.mean(axis=1, keepdims=True)
-        colours[seen, view] = (grey * 0.6 + (lab - grey) * 2.5).reshape(-1, FEATURES)
+        bands = np.sqrt(pixels, dtype=np.float32).transpose(0, 2, 1) @ _BANDS
+        grey = bands.mean(axis=1, keepdims=True)
+        colours[seen, view] = (grey * 0.6 + (bands - grey) * 2.5).reshape(-1, FEATURES)
         middle = (left + right) / 2
         in_front = (bottom < bottom.T) & (top + 0.5 * height > top.T)
         in_front &= np.abs(middle.T - middle) < 0.4 * width.T + 0.15 * width

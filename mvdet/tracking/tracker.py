@@ -19,7 +19,7 @@ _STEADY = 4.0
 """Seconds over which a walker's velocity is forgotten."""
 _NEW_PERSON = 8.0
 """The cost above which a detection is more likely someone new."""
-_SAME_LOOK, _MOST_LOOK = 1.0, 1.6
+_SAME_LOOK, _MOST_LOOK = 0.9, 1.5
 _LOOK_MEMORY = 30.0
 
 
