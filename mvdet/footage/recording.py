@@ -109,7 +109,7 @@ class Recording:
         with ExitStack() as stack:
             # A thread per camera keeps each video decoding in order.
             views = [
-                stack.enter_context(closing(map_ahead(partial(load, view), copy)))
+                stack.enter_context(closing(map_ahead(partial(load, view), copy, ahead=1)))
                 for view, copy in enumerate(copies)
             ]
             for number, *results in zip(wanted, *views, strict=True):

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 
@@ -18,6 +19,9 @@ from mvdet.settings import Settings, Share
 
 _GAIN = 16.0
 """A box joins a person if it adds less than this to the chi-square."""
+_DOUBT = 20.0
+"""What a box with a score of 0 would lose of that gain."""
+_PARTNERS = 3
 _BASE, _PER_BOX, _PER_MISS = -1.2, 1.0, 3.0
 """Log-odds that a person is real: to begin with, for each box, and for each view that should
 have shown the person and has no box."""
@@ -87,26 +91,36 @@ def group(seen: Sightings, views: int, radius: float) -> Array:
     Every pair of boxes that could be one person collects the best-fitting box of each other view.
     The best-supported of these guesses win their boxes, and the rest guess again.
     """
-    alone = seen.alone()
-    possible = (cdist(alone, alone) <= radius) & (seen.view[:, None] < seen.view)
-    pairs = np.argwhere(possible)
-    pairs = pairs[seen.solve(pairs)[1] < _GAIN]
-    free, groups = np.ones(len(seen), bool), []
-    while len(pairs := pairs[free[pairs].all(axis=1)]):
-        guesses = _grow(seen, pairs, free, views)
-        guesses = np.unique(guesses, axis=0)
-        sizes = (guesses >= 0).sum(axis=1)
-        support = _GAIN * (sizes - 1) - seen.solve(guesses)[1]
-        support += 20 * ((seen.boxes.score[guesses] - 1) * (guesses >= 0)).sum(axis=1)
-        for index in np.argsort(-support, kind="stable"):
-            if support[index] < support.max() - _GAIN:
-                break
-            members = guesses[index][guesses[index] >= 0]
+    pairs, free, groups = _likely_pairs(seen, views, radius), np.ones(len(seen) + 1, bool), []
+    guesses, support = np.zeros((len(pairs), views), int), np.zeros(len(pairs))
+    stale = np.ones(len(pairs), bool)
+    while len(pairs):
+        new = guesses[stale] = _grow(seen, pairs[stale], free[:-1], views)
+        per_box = _GAIN + _DOUBT * (seen.boxes.score[new] - 1)
+        support[stale] = (per_box * (new >= 0)).sum(axis=1) - seen.solve(new)[1]
+        best = np.flatnonzero(support >= support.max() - _GAIN)
+        for members in guesses[best[np.argsort(-support[best], kind="stable")]]:
             if free[members].all():
-                free[members] = False
-                groups.append(guesses[index])
+                free[members], free[-1] = False, True  # The last entry stands for "no box".
+                groups.append(members)
+        alive = free[pairs].all(axis=1)
+        pairs, guesses, support = pairs[alive], guesses[alive], support[alive]
+        stale = np.asarray(~free[guesses].all(axis=1))
+    free = free[:-1]
     singles = np.where(seen.view[free, None] == np.arange(views), np.flatnonzero(free)[:, None], -1)
     return np.vstack([*groups, singles])
+
+
+def _likely_pairs(seen: Sightings, views: int, radius: float) -> Array:
+    """(P, 2) boxes that could be one person: for each box, its best few in each later view."""
+    pairs = KDTree(seen.alone()).query_pairs(radius, output_type="ndarray")
+    pairs = pairs[seen.view[pairs[:, 0]] != seen.view[pairs[:, 1]]]
+    misfit = seen.solve(pairs)[1]
+    pairs, misfit = pairs[misfit < _GAIN], misfit[misfit < _GAIN]
+    slot = pairs[:, 0] * views + seen.view[pairs[:, 1]]
+    order = np.lexsort((misfit, slot))
+    rank = np.arange(len(order)) - np.searchsorted(slot[order], slot[order])
+    return pairs[order[rank < _PARTNERS]]
 
 
 def _grow(seen: Sightings, pairs: Array, free: Array, views: int) -> Array:
@@ -118,7 +132,7 @@ def _grow(seen: Sightings, pairs: Array, free: Array, views: int) -> Array:
         for view in range(views):
             boxes = np.flatnonzero(free & (seen.view == view))
             if len(boxes):
-                misfit = seen[boxes].misfit(states)
+                misfit = seen.misfit(states, boxes)
                 best = np.where(
                     misfit.min(axis=1) < slack * _GAIN, boxes[misfit.argmin(axis=1)], -1
                 )

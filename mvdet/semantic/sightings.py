@@ -7,6 +7,7 @@ border cuts off, or that a nearer person hides, counts for little or nothing.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,7 @@ _SPREAD = np.array([0.09, 0.06, 0.05])
 """Metres, at right angles to the ray, of the middle, the feet and the head."""
 _SPREAD_PER_METRE = 0.005
 _SQUAT = 0.65
+_PRIOR = np.outer(*[np.array([0, 0, 1, -HEIGHT]) / HEIGHT_SPREAD] * 2) + 1e-12 * np.eye(4)
 
 
 @dataclass(frozen=True)
@@ -57,23 +59,23 @@ class Sightings:
         parts = self.view, self.boxes, self.rows, self.values, self.feet
         return type(self)(*(part[index] for part in parts), self.origin)  # type: ignore[arg-type, call-arg]
 
+    @cached_property
+    def _forms(self) -> Array:
+        """(N + 1, 4, 4): each box's chi-square as a quadratic form in (state, 1). The last is 0."""
+        augmented = np.dstack([self.rows, -self.values])
+        return np.concatenate([augmented.mT @ augmented, np.zeros((1, 4, 4))])
+
     def solve(self, groups: Array) -> tuple[Array, Array]:
         """The state that fits each row of box indices (-1 for none), and its chi-square."""
-        used = (groups >= 0)[..., None]
-        rows = (self.rows[groups] * used[..., None]).reshape(len(groups), 4 * groups.shape[1], 3)
-        values = (self.values[groups] * used).reshape(rows.shape[:2])
-        prior = np.array([1e-12, 1e-12, HEIGHT_SPREAD**-2])
-        normal = rows.mT @ rows + np.diag(prior)
-        state = np.linalg.solve(
-            normal, rows.mT @ values[..., None] + (prior * HEIGHT * [0, 0, 1])[:, None]
-        )
-        misfit = (((rows @ state)[..., 0] - values) ** 2).sum(axis=1)
-        return state[..., 0], misfit + ((state[:, 2, 0] - HEIGHT) / HEIGHT_SPREAD) ** 2
+        total = _PRIOR + self._forms[groups].sum(axis=1)
+        state = -np.linalg.solve(total[:, :3, :3], total[:, :3, 3:])[..., 0]
+        return state, total[:, 3, 3] + (total[:, 3, :3] * state).sum(axis=1)
 
-    def misfit(self, states: Array) -> Array:
+    def misfit(self, states: Array, boxes: Array) -> Array:
         """(states, boxes) chi-squares."""
-        residuals = states @ self.rows.reshape(-1, 3).T - self.values.ravel()
-        return (residuals**2).reshape(len(states), len(self), 4).sum(axis=2)
+        extended = np.column_stack([states, np.ones(len(states))])
+        products = (extended[:, None] * extended[..., None]).reshape(-1, 16)
+        return products @ self._forms[boxes].reshape(-1, 16).T
 
     def alone(self) -> Array:
         """(N, 2) world positions, each from its own box only."""
