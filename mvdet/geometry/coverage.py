@@ -1,6 +1,5 @@
 """Which floor a rig can watch, and the cheap checks that a calibration makes sense."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +10,6 @@ from mvdet.geometry.camera import Camera, lift
 from mvdet.geometry.cylinders import PERSON_HEIGHT, Cylinders
 from mvdet.geometry.grid import FloorMask, Grid
 from mvdet.geometry.rig import Rig
-
-log = logging.getLogger(__name__)
 
 LARGE_ENOUGH = 1 / 12
 """A person's height as a share of the image's shorter side, for the default area."""
@@ -103,5 +100,3 @@ def check_coverage(rig: Rig, grid: Grid) -> None:
                 f"camera '{camera.name}' is rolled to an odd angle, but would be level and see "
                 "more of the area if its pose were inverted. For R and t, use R.T and -R.T @ t"
             )
-    if (unseen := 1 - visible.any(axis=1).mean()) > 0.5:
-        log.warning("%.0f%% of the area is seen by no camera", 100 * unseen)

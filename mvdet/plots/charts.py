@@ -126,7 +126,11 @@ def coverage_chart(scene: Scene, grid: Grid, views: Array) -> Figure:
     for camera in scene.rig:
         axes.plot(*camera.centre[:2], "o", color="#d1242f")
         axes.annotate(
-            _literal(camera.name), camera.centre[:2].tolist(), (5, 5), textcoords="offset points"
+            _literal(camera.name),
+            camera.centre[:2].tolist(),
+            (5, 5),
+            textcoords="offset points",
+            backgroundcolor="white",
         )
     axes.autoscale()
     return figure
