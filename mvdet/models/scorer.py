@@ -16,6 +16,9 @@ from mvdet.models.queries import Queries
 from mvdet.models.trained import TrainedModel
 from mvdet.settings import Precision
 
+_CACHED_PIXELS = 320_000
+"""The most input pixels at a time whose feature maps stay in a CPU's cache."""
+
 
 class Inputs(NamedTuple):
     pixels: Tensor
@@ -56,8 +59,8 @@ class Scorer:
         """Logits over the grid, from the (views that are up, H, W, 3) inputs in `order`."""
         network = self.network
         plans, blind = self.plan(live)
-        # On a CPU, one picture's feature maps stay in the cache where a batch's would not.
-        batches = inputs.split(1) if self.device.type == "cpu" else [inputs]
+        together = max(1, _CACHED_PIXELS // (inputs.shape[1] * inputs.shape[2]))
+        batches = inputs.split(together) if self.device.type == "cpu" else [inputs]
         encoded = torch.cat([network.sampler.encode(batch) for batch in batches])
         parts = [
             network.head(network.sampler.sample(encoded, plan).view(*visible.shape, -1), visible)
