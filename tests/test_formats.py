@@ -36,7 +36,14 @@ def saved(text, name="labels.csv"):
         "Y\t Frame\tX\tnote\n-2\t1\t1.5\tok\n\t2\t\t\n",
         "My labels, day 1\n\nframe,x,y,,\n\n1.0,1.5,-2,,\n,,\n2,,\n",
         "sep=;\nframe;x;y\n2;;\n1;1.5;\N{MINUS SIGN}2\n",
-        "# frame x y\n1   1.5e0  -2\n2\n",
+        "# frame x y\n1   1.5e0  -2\n# checked by 2 of us\n2\n",
+        "frame;x;y;note\r\n1;1,5;-2;Müller\r\n2;;\r\n".encode("cp1252"),
+        "frame\tx\ty\r\n1\t1.5\t-2\r\n2\r\n".encode("utf-16"),
+        "Frame No,X (m),Y (m)\r1,1.5,-2\r2\r",
+        "frame #,x [cm],y_mm\n1,150,-2000\n2\n",
+        'frame,x,y,note\n1,1.5,-2,"two\nlines\x0c"\n2\n',
+        "tag,frame,x,y\n#1,1,1.5,-2\n#2,2,,\n",
+        "id,frame,x,y\n#N/A,1,1.5,-2\n,2\n",
     ],
 )
 def test_labels_as_people_save_them(text):
@@ -60,12 +67,52 @@ def test_labels_as_people_save_them(text):
         ("frame,x,y\n1,1,\n", "line 2: only one of x and y"),
         ("frame,x,y\n,1,1\n", "frame number is missing"),
         ("frame,x,x,y\n", "two columns"),
-        ("frame,x,y\n".encode("utf-16"), "save it as UTF-8"),
+        ('frame,x,y,note\n0,1,2,"tall man\n0,3,4,b\n1,5,6,c\n', "line 2: a quote"),
+        ('frame,x,y,note\n0,1,2,"tall\n0,3,4,b\n1,5,6,6 ft 2"\n', "line 2: a quote"),
+        ("frame,x,y\n#N/A,1,2\n", "line 2, column frame"),
+        ("0,1,2\nframe,x,y\n1,1,2\n", "line 1 is a row of data above the header"),
+        ("frame,x (px),y (px)\n0,1,2\n", "must be in m, cm"),
+        ("frame,x,y,track_id,person_id\n0,1,2,3,4\n", "two columns could be 'id'"),
     ],
 )
 def test_bad_labels_name_the_file_and_the_cause(text, cause):
     with pytest.raises(InputError, match=f"labels.csv: .*{cause}"):
         read_positions(saved(text))
+
+
+@pytest.mark.parametrize("title", ["id", "track_id", "Person ID", "personID"])
+def test_identities_under_any_usual_title_and_as_names(title):
+    labels = read_positions(saved(f"frame,x,y,{title}\n0,1,1,7\n0,2,2,P1\n1,2,2,P1\n1,3,3,P2\n"))
+    assert [people.ids.tolist() for people in labels.values()] == [[7, 8], [8, 9]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\t-1\t100,5\t50,25\t30,5\t90,5\t0,9\t-1\t-1\t-1\n",
+        "frame,id,bb_left,bb_top,bb_width,bb_height,conf\n1,-1,100.5,50.25,30.5,90.5,0.9\n",
+        "Camera 2, day 1\r\n\r\n1;-1;100,5;50,25;30,5;90,5;0,9;;\r\n;;;;\r\n".encode("utf-16"),
+        '"1","-1","100,5","50,25","30,5","90,5","0,9"\n',
+        " 1  -1 100.5 50.25 30.5 90.5 0.9\n",
+    ],
+)
+def test_mot_files_as_people_save_them(text):
+    boxes = read_boxes(saved(text, "det.txt"))[0]
+    assert (boxes.xyxy.tolist(), boxes.score.tolist()) == ([[100.5, 50.25, 131, 140.75]], [0.9])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,-1,1,1,x,9,1\n2,-1,1,1,9,9,1\n", "line 1"),
+        ("1,-1,1,1,9,9,1\n2,-1,1,5,1,9,9,1\n", "line 2 does not have as many"),
+        ("1,-1,1,1,9,9,1\n#N/A,-1,1,1,9,9,1\n", "line 2"),
+        ("1,-1,1,1,9,9,1\n2,-1,1,,9,9,1\n", "line 2"),
+    ],
+)
+def test_no_row_of_a_mot_file_is_skipped(text, cause):
+    with pytest.raises(InputError, match=f"det.txt: {cause}"):
+        read_boxes(saved(text, "det.txt"))
 
 
 @given(

@@ -46,7 +46,7 @@ def _results(folder: Path, clips: list[Path]) -> Callable[[int], Boxes]:
 
     @lru_cache(maxsize=2)
     def clip_boxes(clip: int) -> BoxLabels:
-        table = read_numbers(folder / clips[clip].with_suffix(".txt"), 6)
+        table = read_numbers(folder / clips[clip].with_suffix(".txt"), 6).values
         return by_frame(table[:, 0] - 1, Boxes(corners(table[:, 1:5]) - 1, table[:, 5]))
 
     return lambda frame: clip_boxes(frame // _FRAMES_PER_CLIP).get(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mvdet.datasets.common import open_source
-from mvdet.datasets.scene_schema import METRES, CameraEntry, Floor, SceneFile
+from mvdet.datasets.scene_schema import CameraEntry, Floor, SceneFile
 from mvdet.detections import BoxLabels
 from mvdet.errors import InputError, about
 from mvdet.footage import Footage, Source
@@ -14,6 +14,7 @@ from mvdet.footage.recording import Recording, mot_first_frame
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import Calibration, read_calibration
 from mvdet.formats.calibration.keys import from_keys
+from mvdet.formats.cells import METRES
 from mvdet.formats.positions import read_positions
 from mvdet.geometry.camera import Camera, Size
 from mvdet.geometry.coverage import check_heights, default_area

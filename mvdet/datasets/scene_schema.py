@@ -9,7 +9,6 @@ from mvdet.errors import InputError, about
 from mvdet.formats.yaml_text import read_yaml
 from mvdet.settings import Settings
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 Units = Annotated[Literal["m", "cm", "mm", "in", "ft"], BeforeValidator(lambda v: str(v).lower())]
 Point = tuple[float, float]
 Point3 = tuple[float, float, float]

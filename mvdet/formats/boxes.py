@@ -27,7 +27,7 @@ def by_frame(frames: Array, boxes: Boxes) -> BoxLabels:
 
 
 def _read_mot(path: Path, truth: bool, first_frame: int) -> BoxLabels:
-    table = read_numbers(path, 6)
+    table = read_numbers(path, 6).values
     if (table[:, 0] < 1).any():
         raise InputError(
             f"{path}: MOT files count frames from 1, but it has frame {table[:, 0].min():g}"

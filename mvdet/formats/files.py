@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import ftfy
 
 from mvdet.errors import InputError
 
@@ -26,8 +29,6 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     except InputError as error:
         named = str(error).startswith(str(path))
         raise InputError(str(error) if named else f"{path}: {error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except KeyError as error:
@@ -39,7 +40,9 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig")
+    """UTF-8, UTF-16 or Windows-1252, with every line ending as "\\n"."""
+    text, _ = ftfy.guess_bytes(path.read_bytes())
+    return re.sub(r"\r+\n?", "\n", text.removeprefix("\N{BYTE ORDER MARK}"))
 
 
 def read_json(path: Path) -> Any:

@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from mvdet.detections import Detections, Labels
+from mvdet.formats.cells import NO_ID
 from mvdet.formats.tables import group_rows, read_table, refuse_rows, write_table
 
 
 def read_positions(path: Path) -> Labels:
     """`frame,x,y`, with `score` and `id` where present. Empty x and y mark an empty frame."""
-    table = read_table(path, ("frame", "x", "y"), ("score", "id"), whole=("frame", "id"))
+    table = read_table(path, ("frame", "x", "y"), ("score", "id"))
     xy = np.column_stack([table["x"], table["y"]])
     filled = np.isfinite(xy).all(axis=1)
     refuse_rows(path, table, ~(table["frame"] >= 0), "the frame number is missing or negative")
@@ -18,13 +19,13 @@ def read_positions(path: Path) -> Labels:
     score = table.get("score", np.ones(len(xy)))
     refuse_rows(path, table, filled & np.isnan(score), "the score is missing")
     ids = table.get("id")
-    if ids is not None:
-        # People with no id are still labels; they only cannot be used to score tracks.
-        ids = None if np.isnan(ids).all() else np.nan_to_num(ids, nan=-1).astype(int)
+    if ids is not None and (ids == NO_ID).all():
+        ids = None
     people = Detections(xy, score, ids)
     frames = {frame: people[rows[filled[rows]]] for frame, rows in group_rows(table["frame"])}
     for frame, found in frames.items():
-        if found.ids is not None and (found.ids < 0).any():
+        # People with no id are still labels; they only cannot be used to score tracks.
+        if found.ids is not None and (found.ids == NO_ID).any():
             frames[frame] = Detections(found.xy, found.score)
     return frames
 

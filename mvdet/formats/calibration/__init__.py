@@ -30,7 +30,7 @@ def read_calibration(path: Path, camera: str = "") -> Calibration:
         if suffix == ".npy":
             return from_matrix(np.load(path))
         if suffix in (".txt", ".csv", ".p"):
-            return from_matrix(read_numbers(path, 4))
+            return from_matrix(read_numbers(path, 4).values)
         if suffix == ".xml":
             if "<opencv_storage" not in read_text(path):
                 return read_tsai(path)
