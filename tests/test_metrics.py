@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import permutations
 from pathlib import Path
 
@@ -6,7 +7,9 @@ import pytest
 from helpers import metrics, mvdet
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
+from mvdet import InputError
 from mvdet.detections import Boxes, Detections
 from mvdet.examples import Truth
 from mvdet.metrics.boxes import score_boxes
@@ -105,3 +108,55 @@ def test_a_switch_costs_identity_and_a_return_is_someone_new():
     assert (figures["idf1"], figures["mota"], figures["id_switches"]) == (50, 75, 1)
     away = {0: steady[0], 1: people([], []), 2: steady[2]}
     assert score_tracks({0: switched[0], 2: switched[2]}, away, 1.0)["idf1"] == 100
+
+
+def wandering(seed, frames, count):
+    """Labels, and tracks of them with noise, misses and switches."""
+    rng, truth, found = np.random.default_rng(seed), {}, {}
+    xy, ids = rng.uniform(0, 5, (count, 2)), np.arange(count)
+    for frame in range(frames):
+        xy = xy + rng.normal(0, 0.2, xy.shape)
+        ids = rng.permutation(ids) if rng.random() < 0.15 else ids + count * (rng.random() < 0.1)
+        truth[frame] = people(xy, range(count))
+        found[frame] = people(xy + rng.normal(0, 0.5, xy.shape), ids)[rng.random(count) < 0.8]
+    return found, truth
+
+
+@given(st.integers(0, 9999), st.integers(1, 20), st.integers(1, 6))
+def test_idf1_and_hota_equal_trackevals(seed, frames, count):
+    library = pytest.importorskip("trackeval.metrics")
+    found, truth = wandering(seed, frames, count)
+    names = np.unique(np.concatenate([p.ids for p in found.values()]))
+    data = {
+        "gt_ids": [p.ids for p in truth.values()],
+        "tracker_ids": [np.searchsorted(names, p.ids) for p in found.values()],
+        "num_gt_ids": count,
+        "num_tracker_ids": len(names),
+        "num_gt_dets": frames * count,
+        "num_tracker_dets": sum(map(len, found.values())),
+        "similarity_scores": [
+            np.maximum(0, 1 - cdist(truth[n].xy, found[n].xy) / 2) for n in truth
+        ],
+    }
+    ours = score_tracks(found, truth, 1.0)
+    theirs = library.Identity({"PRINT_CONFIG": False}).eval_sequence(data)["IDF1"]
+    assert ours["idf1"] == pytest.approx(100 * theirs)
+    assert ours["hota"] == pytest.approx(100 * library.HOTA().eval_sequence(data)["HOTA"].mean())
+
+
+def test_thousands_of_identities_take_linear_memory():
+    pytest.importorskip("trackeval.metrics")
+    xy = np.arange(20.0).reshape(10, 2)
+    tracks = {n: people(xy, 10 * (n // 2) + np.arange(10)) for n in range(600)}
+    tracemalloc.start()
+    figures = score_tracks(tracks, tracks, 1.0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (figures["idf1"], figures["hota"]) == pytest.approx((100, 100))
+    assert peak < 20e6  # One table of 3,000 x 3,000 identities takes 72 MB.
+
+
+def test_one_id_for_two_people_is_refused():
+    twins = {4: people([[0, 0], [3, 3]], [1, 1])}
+    with pytest.raises(InputError, match="labels give two people in frame 4 the same id"):
+        score_tracks(twins, twins, 1.0)

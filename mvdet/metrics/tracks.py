@@ -1,12 +1,24 @@
-"""IDF1, MOTA and HOTA on the floor, computed by TrackEval."""
+"""IDF1, MOTA and HOTA on the floor, by TrackEval's definitions.
 
-from collections.abc import Iterable
+Its own IDF1 and HOTA keep a table of all pairs of identities. Here only pairs that meet are kept.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import coo_array, eye_array, hstack
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial.distance import cdist
 
 from mvdet.detections import Array, Detections, Labels
 from mvdet.errors import InputError
+
+_MATCH = 0.5
+"""The similarity from which IDF1 and MOTA match. It is reached at the radius."""
+_HOTA_LEVELS = np.arange(0.05, 0.99, 0.05)
+_EPSILON = np.finfo(float).eps
 
 
 def _visits(frames: Iterable[Detections]) -> list[Array]:
@@ -22,38 +34,121 @@ def _visits(frames: Iterable[Detections]) -> list[Array]:
     return result
 
 
+@dataclass(frozen=True)
+class _Tracks:
+    """Per frame: identities counted from 0 on both sides, and (true, found) similarities."""
+
+    true_ids: list[Array]
+    found_ids: list[Array]
+    similarities: list[Array]
+
+    def __iter__(self) -> Iterator[tuple[Array, Array, Array]]:
+        return zip(self.true_ids, self.found_ids, self.similarities, strict=True)
+
+    def lengths(self) -> tuple[Array, Array]:
+        """The frames in which each true identity appears, and each found one."""
+        true, found = (np.bincount(np.concatenate(ids)) for ids in (self.true_ids, self.found_ids))
+        return true, found
+
+    def summed(self, weights: Iterable[Array]) -> coo_array:
+        """(true, found) identities: the sum of each frame's weights."""
+        entries = []
+        for (true, found, _), weight in zip(self, weights, strict=True):
+            rows, columns = np.nonzero(weight)
+            entries.append((weight[rows, columns].astype(float), true[rows], found[columns]))
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        total = coo_array((values, (rows, columns)), shape=tuple(map(len, self.lengths())))
+        total.sum_duplicates()
+        return total
+
+
+def _idf1(tracks: _Tracks) -> float:
+    together = tracks.summed(similarity >= _MATCH for similarity in tracks.similarities)
+    if not together.nnz:
+        return 0.0
+    # Each true identity has a stand-in, worth next to nothing, so that all can be matched.
+    stand_ins = 1e-9 * eye_array(together.shape[0])
+    gains = hstack([together, stand_ins], format="csr")
+    hits = round(gains[min_weight_full_bipartite_matching(gains, maximize=True)].sum())
+    return float(2 * hits / sum(map(np.sum, tracks.lengths())))
+
+
+def _hota(tracks: _Tracks) -> float:
+    true_lengths, found_lengths = tracks.lengths()
+
+    def jaccard(shared: Array, true: Array, found: Array) -> Array:
+        return shared / (true_lengths[true] + found_lengths[found] - shared)
+
+    shares = (
+        similarity
+        / np.maximum(similarity.sum(0) + similarity.sum(1)[:, None] - similarity, _EPSILON)
+        for similarity in tracks.similarities
+    )
+    alignment = tracks.summed(shares)
+    if not alignment.nnz:
+        return 0.0
+    alignment.data = jaccard(alignment.data, *alignment.coords)
+    alignment, matches = alignment.tocsr(), []
+    for true, found, similarity in tracks:
+        near = np.nonzero(similarity)
+        gain = np.zeros(similarity.shape)
+        if len(near[0]):
+            gain[near] = alignment[true[near[0]], found[near[1]]] * similarity[near]
+        rows, columns = linear_sum_assignment(gain, maximize=True)
+        matches.append((true[rows], found[columns], similarity[rows, columns]))
+    true, found, closeness = map(np.concatenate, zip(*matches, strict=True))
+    pairs, detections = true * len(found_lengths) + found, true_lengths.sum() + found_lengths.sum()
+    scores = []
+    for level in _HOTA_LEVELS:
+        matched, hits = np.unique(pairs[closeness >= level - _EPSILON], return_counts=True)
+        association = hits @ jaccard(hits, *np.divmod(matched, len(found_lengths)))
+        scores.append(np.sqrt(association / (detections - hits.sum())))
+    return float(np.mean(scores))
+
+
+def _clear(tracks: _Tracks) -> dict[str, float]:
+    try:
+        from trackeval.metrics import CLEAR
+    except ImportError:
+        raise InputError('scoring tracks needs TrackEval: pip install ".[tracking]"') from None
+    true_lengths, found_lengths = tracks.lengths()
+    data = {
+        "num_timesteps": len(tracks.true_ids),
+        "gt_ids": tracks.true_ids,
+        "tracker_ids": tracks.found_ids,
+        "num_gt_ids": len(true_lengths),
+        "num_gt_dets": true_lengths.sum(),
+        "num_tracker_dets": found_lengths.sum(),
+        "similarity_scores": tracks.similarities,
+    }
+    return dict(CLEAR({"PRINT_CONFIG": False, "THRESHOLD": _MATCH}).eval_sequence(data))
+
+
 def score_tracks(found: Labels, truth: Labels, radius: float) -> dict[str, float]:
     """Over the labelled frames that carry identities; nothing if either side has none."""
     frames = [n for n in sorted(truth) if truth[n].ids is not None]
     tracked = [found.get(n, Detections.certain([], [])) for n in frames]
     if not frames or not found or any(people.ids is None for people in tracked):
         return {}
-    try:
-        from trackeval.metrics import CLEAR, HOTA, Identity
-    except ImportError:
-        raise InputError('scoring tracks needs TrackEval: pip install ".[tracking]"') from None
-    true_ids = _visits(truth[n] for n in frames)
+    for side, source in (("labels", truth), ("detections", found)):
+        for frame in frames:
+            ids = np.asarray(source[frame].ids if frame in source else [])
+            if len(np.unique(ids)) < len(ids):
+                raise InputError(f"the {side} give two people in frame {frame} the same id")
     names = np.unique(np.concatenate([np.asarray(people.ids) for people in tracked]))
-    everyone = np.concatenate(true_ids)
-    data = {
-        "num_timesteps": len(frames),
-        "gt_ids": true_ids,
-        "tracker_ids": [np.searchsorted(names, np.asarray(people.ids)) for people in tracked],
-        "num_gt_ids": len(np.unique(everyone)),
-        "num_tracker_ids": len(names),
-        "num_gt_dets": len(everyone),
-        "num_tracker_dets": sum(map(len, tracked)),
-        # The library matches from a similarity of 0.5, which is the radius here.
-        "similarity_scores": [
-            np.maximum(0, 1 - cdist(truth[n].xy, people.xy) / (2 * radius))
+    tracks = _Tracks(
+        _visits(truth[n] for n in frames),
+        [np.searchsorted(names, np.asarray(people.ids)) for people in tracked],
+        [
+            np.maximum(0, 1 - (1 - _MATCH) * cdist(truth[n].xy, people.xy) / radius)
             for n, people in zip(frames, tracked, strict=True)
         ],
-    }
-    clear = CLEAR({"PRINT_CONFIG": False}).eval_sequence(data)
+    )
+    clear = _clear(tracks)
     return {
-        "idf1": 100 * float(Identity({"PRINT_CONFIG": False}).eval_sequence(data)["IDF1"]),
+        "idf1": 100 * _idf1(tracks),
         "mota": 100 * float(clear["MOTA"]),
-        "hota": 100 * float(HOTA().eval_sequence(data)["HOTA"].mean()),
+        "hota": 100 * _hota(tracks),
         "id_switches": int(clear["IDSW"]),
         "tracked_frames": len(frames),
         "track_radius": radius,
