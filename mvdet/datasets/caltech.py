@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mvdet.datasets.common import dataset_folder
+from mvdet.datasets.common import not_found
 from mvdet.detections import Array, Boxes, BoxLabels
 from mvdet.errors import InputError
 from mvdet.examples import ImageSet, Truth
@@ -21,6 +21,8 @@ _ORIGIN = "https://data.caltech.edu/records/f6rph-90m20"
 _FRAMES_PER_CLIP = 1_000_000
 """A frame's number is its clip's index times this, plus its index in the clip."""
 _TEST_STEP = 30
+_DEEPEST = 8
+"""Folders between the data set's own and a setSS. The published archive has three."""
 
 
 def _standard_width(boxes: Array) -> Array:
@@ -54,26 +56,37 @@ def _results(folder: Path, clips: list[Path]) -> Callable[[int], Boxes]:
     )
 
 
+def _clip_files(root: Path, suffix: str) -> dict[Path, Path]:
+    """Files by their clip, setSS/VNNN, at any depth. Of several copies, the least deep."""
+    found: dict[Path, Path] = {}
+    for depth in range(_DEEPEST + 1):
+        for file in sorted(root.glob("*/" * depth + f"set[0-9][0-9]/V*{suffix}")):
+            found.setdefault(Path(file.parent.name, file.stem), file)
+    return found
+
+
 def read(path: str, step: int = 3, proposals: str | None = None) -> ImageSet:
     """`step` 3 samples the training videos at 10 frames a second."""
-    root = dataset_folder(path, "Caltech Pedestrian", _ORIGIN, "annotations/set*/*.vbb")
-    annotations = root / "annotations"
-    clips = sorted(file.relative_to(annotations) for file in annotations.glob("set*/[!.]*.vbb"))
+    root = Path(path).expanduser()
+    annotations = _clip_files(root, ".vbb")
+    if not annotations:
+        raise not_found(root, "Caltech Pedestrian", _ORIGIN, "set*/V*.vbb")
+    clips = sorted(annotations)
     training, test = dict[int, Truth](), dict[int, Truth]()
     for index, clip in enumerate(clips):
         for_test = clip.parent.name >= "set06"
-        for frame, objects in read_vbb(
-            annotations / clip, _TEST_STEP if for_test else step
-        ).items():
+        for frame, objects in read_vbb(annotations[clip], _TEST_STEP if for_test else step).items():
             (test if for_test else training)[index * _FRAMES_PER_CLIP + frame] = _reasonable(
                 objects
             )
 
+    videos = _clip_files(root, ".seq")
+
     @cache
     def video(clip: int) -> SeqFile:
-        name = clips[clip].with_suffix(".seq")
-        places = [root / "videos" / name, root / name, *root.glob(f"*/{name}")]
-        return SeqFile(next(filter(Path.exists, places), places[0]))
+        if clips[clip] not in videos:
+            raise not_found(root, "A video of Caltech Pedestrian", _ORIGIN, f"{clips[clip]}.seq")
+        return SeqFile(videos[clips[clip]])
 
     def read_frame(view: int, frame: int) -> Array:
         source, index = video(frame // _FRAMES_PER_CLIP), frame % _FRAMES_PER_CLIP

@@ -18,7 +18,11 @@ def dataset_folder(path: str, name: str, origin: str, *markers: str) -> Path:
     for folder in (root, *sorted(root.glob("*/"))):
         if any(any(folder.glob(marker)) for marker in markers):
             return folder
-    raise InputError(
+    raise not_found(root, name, origin, *markers)
+
+
+def not_found(root: Path, name: str, origin: str, *markers: str) -> InputError:
+    return InputError(
         f"{name} was not found: {root} has no {' or '.join(markers)}. Get it from {origin} and "
         f"unpack it in {root}, or name its folder with the data set's `path`; data/README.md "
         "shows the layout. `mvdet demo` needs no data set"
