@@ -11,10 +11,14 @@ Array: TypeAlias = NDArray[Any]
 
 @dataclass(frozen=True)
 class _Rows:
-    """Parallel arrays with a row per person. Indexing filters all of them together."""
+    """Parallel arrays with a row per person. Indexing filters all of them together.
+
+    A keyword-only field belongs to the whole set, and is not filtered.
+    """
 
     def _columns(self) -> dict[str, Array]:
-        columns = {column.name: getattr(self, column.name) for column in fields(self)}
+        names = [column.name for column in fields(self) if not column.kw_only]
+        columns = {name: getattr(self, name) for name in names}
         return {name: values for name, values in columns.items() if values is not None}
 
     def __post_init__(self) -> None:
@@ -62,6 +66,8 @@ class Boxes(_Rows):
     """(N, 4) as left, top, right, bottom in pixels."""
     score: Array = field(default_factory=lambda: np.empty(0))
     ids: Array | None = None
+    ignore: Array = field(default_factory=lambda: np.empty((0, 4)), kw_only=True)
+    """(M, 4) regions of a labelled image in which nothing counts, such as crowds."""
 
     @classmethod
     def certain(cls, xyxy: Any, ids: Any = None) -> Self:

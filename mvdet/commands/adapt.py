@@ -43,7 +43,7 @@ def run(config: Config) -> None:
     numbers = spread(footage.select(settings.start, stop, settings.step), settings.frames)
     if len(numbers) < 5:
         raise InputError(f"{scene.name}: adapt needs at least 5 frames, and has {len(numbers)}")
-    source = box_source(settings.detector, scene, settings.device, settings.precision)
+    source = box_source(settings.detector, scene, settings.device, settings.precision, numbers)
     frames = by_fusion(scene.site, source, settings.fusion, None)(footage.shots(numbers))
     progress = tqdm(frames, "Labelling", len(numbers), unit="frame", disable=None)
     labels = {frame.shot.number: Detections.certain(frame.people.xy) for frame in progress}

@@ -24,7 +24,7 @@ def run(config: Config) -> None:
         raise InputError(
             f"{scene.name} has no frames from start={settings.start} to stop={settings.stop}"
         )
-    method = Method(scene, settings)
+    method = Method(scene, settings, numbers)
     out = output.open()
     if output.resume:
         numbers = _remaining(numbers, method, out)

@@ -43,9 +43,10 @@ def run(config: Config) -> None:
         if settings.labels:
             file = Path(settings.labels).expanduser()
             scene = replace(scene, read_labels=lambda: read_positions(file))
-        method, numbers = Method(scene, settings, candidates=True), []
+        numbers = []
         if scene.read_labels or scene.examples is None:
             numbers = _in_range(test_numbers(scene), settings)[:: settings.step]
+        method = Method(scene, settings, numbers, candidates=True)
         metrics = _score_examples(method) | evaluate_method(
             method, numbers, settings, output.open()
         )

@@ -69,8 +69,14 @@ class FindOptions(MethodOptions):
 
 
 class Method:
-    def __init__(self, scene: Scene, options: FindOptions, candidates: bool = False) -> None:
-        """With `candidates`, frames also carry the people below the threshold."""
+    def __init__(
+        self,
+        scene: Scene,
+        options: FindOptions,
+        numbers: Iterable[int],
+        candidates: bool = False,
+    ) -> None:
+        """With `candidates`, the frames `numbers` also carry the people below the threshold."""
         if (options.method == "model") != bool(options.checkpoint):
             raise InputError(
                 "give either checkpoint=FILE, or method=fusion, which needs no training"
@@ -104,7 +110,8 @@ class Method:
         else:
             self.threshold = options.threshold or options.fusion.threshold
             fusion = options.fusion.model_copy(update={"threshold": self.threshold})
-            source = box_source(options.detector, scene, options.device, options.precision)
+            known = () if live else np.asarray(numbers)
+            source = box_source(options.detector, scene, options.device, options.precision, known)
             self.find = pipeline.by_fusion(scene.site, source, fusion, self.refiner)
 
     def run(self, numbers: Iterable[int], out: Path) -> Iterator[pipeline.Frame]:

@@ -11,10 +11,10 @@ from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_
 from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.examples import Examples, Kind
-from mvdet.footage.folder import frame_number
 from mvdet.footage.recording import Recording
 from mvdet.formats.calibration import read_calibration
 from mvdet.formats.files import read_json, reading
+from mvdet.formats.names import frame_number
 from mvdet.formats.positions import read_positions
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.grid import Grid

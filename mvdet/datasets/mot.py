@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from mvdet.datasets.common import dataset_folder
 from mvdet.detections import Boxes
 from mvdet.examples import ImageSet, Truth
@@ -17,9 +15,7 @@ def read(path: str, proposals: str | None = None) -> ImageSet:
     folder = ImageFolder(root / "img1")
     footage, first = Recording({"img1": folder}), int(folder.numbers[0])
     labels = read_boxes(root / "gt" / "gt.txt", truth=True, first_frame=first)
-    images = [
-        (n, Truth(boxes.xyxy, np.empty((0, 4)))) for n, boxes in labels.items() if n in footage
-    ]
+    images = [(n, Truth(boxes.xyxy, boxes.ignore)) for n, boxes in labels.items() if n in footage]
     cut = len(images) * 4 // 5
     found = read_boxes(Path(proposals).expanduser(), first_frame=first) if proposals else None
     lookup = None if found is None else (lambda frame: found.get(frame, Boxes()))

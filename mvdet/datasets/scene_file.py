@@ -40,8 +40,11 @@ def read(path: str, labels: str | None = None) -> Scene:
 
     def camera_boxes() -> dict[str, BoxLabels]:
         first = mot_first_frame(footage)
-        named = [(entry.name, entry.boxes) for entry in scene.cameras if entry.boxes]
-        return {name: read_boxes(_beside(file, text), True, first) for name, text in named}
+        return {
+            entry.name: read_boxes(_beside(file, entry.boxes), True, first, entry.person_class)
+            for entry in scene.cameras
+            if entry.boxes
+        }
 
     return Scene(
         str(file),

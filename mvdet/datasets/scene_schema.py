@@ -44,6 +44,7 @@ class CameraEntry(Settings):
     units: Units | None = None
     ignore: list[Polygon] = Field(default_factory=list)
     boxes: str | None = None
+    person_class: int | None = None
 
     @field_validator("calibration", mode="before")
     @classmethod

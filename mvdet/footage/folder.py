@@ -1,7 +1,6 @@
 """A folder of numbered images."""
 
 import os
-import re
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,8 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.formats.images import SUFFIXES, read_image
+from mvdet.formats.names import frame_number
 from mvdet.geometry.camera import Size, size_of
-
-
-def frame_number(name: str) -> int | None:
-    """The last integer in a file's name."""
-    digits = re.findall(r"[0-9]+", os.path.splitext(name)[0])
-    return int(digits[-1]) if digits and len(digits[-1].lstrip("0")) < 19 else None
 
 
 def numbered_images(folder: Path) -> dict[int, str]:

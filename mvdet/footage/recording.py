@@ -87,6 +87,13 @@ class Recording:
         row = self._row(number)
         return -1 if row is None else int(self._nearest(view, self._times[row]))
 
+    def own_numbers(self, view: int, numbers: Array) -> Array:
+        """Each frame's number in one camera's own count; -1 where that camera has no picture."""
+        rows = np.searchsorted(self.numbers, numbers).clip(max=len(self.numbers) - 1)
+        index = self._nearest(view, self._times[rows])
+        present = (index >= 0) & (self.numbers[rows] == numbers)
+        return np.where(present, self.sources[view].numbers[index], -1)
+
     def read(self, view: int, number: int) -> Array:
         index = self._index(view, number)
         if index < 0:

@@ -38,6 +38,11 @@ def box_containment(a: Array, b: Array) -> Array:
     return box_intersection(a, b) / np.maximum(np.minimum(box_area(a)[:, None], box_area(b)), 1e-12)
 
 
+def mostly_within(boxes: Array, regions: Array) -> Array:
+    """Which boxes have half of their area or more in one of the regions."""
+    return (box_intersection(boxes, regions) >= 0.5 * box_area(boxes)[:, None]).any(axis=1)
+
+
 def corners(xywh: Array) -> Array:
     """Left, top, width, height as left, top, right, bottom."""
     return np.concatenate([xywh[..., :2], xywh[..., :2] + xywh[..., 2:4]], axis=-1)

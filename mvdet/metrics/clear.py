@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from mvdet.detections import Array, Boxes, Detections
-from mvdet.geometry.polygons import box_iou
+from mvdet.geometry.polygons import box_iou, mostly_within
 
 People = TypeVar("People", Detections, Boxes)
 THRESHOLDS = np.round(np.arange(0.05, 0.995, 0.01), 2)
@@ -80,7 +80,9 @@ def count_ground(found: Detections, truth: Detections, radius: float = 0.5) -> C
 def count_boxes(found: Boxes, truth: Boxes, overlap: float = 0.5) -> Counts:
     """Closeness is the IoU here, so this MODP does not compare with the one on the floor."""
     iou = box_iou(found.xyxy, truth.xyxy)
-    return _count(iou[match(-iou, iou >= overlap)], len(found), len(truth))
+    rows, columns = match(-iou, iou >= overlap)
+    ignored = mostly_within(np.delete(found.xyxy, rows, axis=0), truth.ignore)
+    return _count(iou[rows, columns], len(found) - int(ignored.sum()), len(truth))
 
 
 def sweep(

@@ -6,7 +6,7 @@ import numpy as np
 
 from mvdet.detections import Array, Boxes
 from mvdet.examples import Truth
-from mvdet.geometry.polygons import box_area, box_intersection, box_iou
+from mvdet.geometry.polygons import box_iou, mostly_within
 
 
 def _verdicts(found: Boxes, truth: Truth) -> tuple[Array, Array]:
@@ -16,8 +16,7 @@ def _verdicts(found: Boxes, truth: Truth) -> tuple[Array, Array]:
     for row in np.flatnonzero((iou >= 0.5).any(axis=1)):
         if iou[row].max() >= 0.5:
             hit[row], iou[:, iou[row].argmax()] = True, 0
-    covered = box_intersection(found.xyxy, truth.ignore) >= 0.5 * box_area(found.xyxy)[:, None]
-    counts = hit | ~covered.any(axis=1)
+    counts = hit | ~mostly_within(found.xyxy, truth.ignore)
     return found.score[counts], hit[counts]
 
 

@@ -1,6 +1,6 @@
 """Each camera's 2D detections, from a COCO detector or from the user's files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,12 +9,10 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from mvdet.detections import Array, Boxes
-from mvdet.errors import InputError
 from mvdet.footage import Shot
-from mvdet.footage.recording import mot_first_frame
-from mvdet.formats.boxes import read_boxes
 from mvdet.geometry.polygons import in_polygon
 from mvdet.scene import Scene, Site
+from mvdet.semantic.box_files import from_box_files
 from mvdet.semantic.cache import Cache
 from mvdet.semantic.tiles import Tiling
 from mvdet.settings import Precision, Settings
@@ -29,17 +27,29 @@ class DetectorOptions(Settings):
     model: str
     weights: str | None
     files: str | None
+    person_class: int | None
     threshold: float
     person_height: PositiveFloat
     cache: str | None
 
 
 def box_source(
-    options: DetectorOptions, scene: Scene, device: str, precision: Precision
+    options: DetectorOptions,
+    scene: Scene,
+    device: str,
+    precision: Precision,
+    numbers: Sequence[int] | Array = (),
 ) -> BoxSource:
+    """`numbers` are the frames that will be asked for, where they are known."""
     site = scene.site
     if options.files:
-        find = _from_files(Path(options.files).expanduser(), scene)
+        find = from_box_files(
+            Path(options.files).expanduser(),
+            scene,
+            numbers,
+            options.threshold,
+            options.person_class,
+        )
     else:
         find = _from_network(options, site, device, precision, scene.footage.live)
 
@@ -55,19 +65,6 @@ def box_source(
         None if image is None else usable(view, find(view, shot.own_number(view), image))
         for view, image in enumerate(shot.images)
     ]
-
-
-def _from_files(folder: Path, scene: Scene) -> Callable[[int, int, Array], Boxes]:
-    tables = []
-    for view, name in enumerate(scene.rig.names):
-        paths = [folder / f"{name}{end}" for end in (".txt", ".csv", ".json", "/det/det.txt")]
-        path = next(filter(Path.is_file, paths), None)
-        if path is None:
-            raise InputError(
-                f"{folder}: camera '{name}' needs {name}.txt (MOT) or {name}.json (COCO)"
-            )
-        tables.append(read_boxes(path, first_frame=mot_first_frame(scene.footage, view)))
-    return lambda view, number, image: tables[view].get(number, Boxes())
 
 
 def _from_network(

@@ -58,9 +58,7 @@ def _boxed_view(scene: Scene) -> ImageSet:
     name, boxes = next(iter(scene.boxes.items()))
     view = scene.rig.view(name)
     store = FrameStore(recorded(scene.footage, "training"), list(boxes))
-    images = {
-        n: Truth(boxes[n].xyxy, np.empty((0, 4))) for n in store.numbers if store.has(view, n)
-    }
+    images = {n: Truth(boxes[n].xyxy, boxes[n].ignore) for n in store.numbers if store.has(view, n)}
     first = scene.test_frames.start if scene.test_frames else first_held_out(list(images), 0.2)
     training = {number: truth for number, truth in images.items() if number < first}
     test = {number: truth for number, truth in images.items() if number >= first}
