@@ -1,6 +1,7 @@
 """Checked settings: what users type, as typed records."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -31,6 +32,9 @@ class Settings(BaseModel):
             if name is None:
                 near = difflib.get_close_matches(str(key).lower(), known, n=1)
                 hint = f"did you mean '{known[near[0]]}'?" if near else f"use {', '.join(known)}"
+                if not re.fullmatch(r"[\w -]+", str(key)) or (value is None and not near):
+                    # Within braces, a comma makes a key of the rest of a password.
+                    raise ValueError("a key is unknown; put any text that has commas in quotes")
                 raise ValueError(f"unknown key '{key}'; {hint}")
             if name in checked:
                 raise ValueError(f"'{name}' is given twice")

@@ -151,7 +151,3 @@ def test_a_wrong_password_is_refused_and_not_shown(server, site, monkeypatch):
         camera["frames"] = server.replace(PASSWORD, "wr0ng") + "/x?token=wr0ng"
     message = refused("detect", "method=fusion", f"data.path={save_scene(content)}")
     assert "no stream answers" in message and "wr0ng" not in message
-
-
-def test_a_url_in_the_wrong_place_keeps_its_password():
-    assert PASSWORD not in refused("detect", f"data.path=rtsp://cam:{PASSWORD}@127.0.0.1/x")

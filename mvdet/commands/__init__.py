@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mvdet
-from mvdet.errors import InputError, redact
+from mvdet.errors import InputError
+from mvdet.formats.addresses import looks_like_address, origin
 
 COMMANDS = ("demo", "check", "calibrate", "adapt", "detect", "train", "evaluate", "study", "export")
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -41,7 +42,7 @@ def _help(command: str | None) -> str:
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        print(prefix + redact(record.getMessage()), file=sys.stderr)
+        print(prefix + record.getMessage(), file=sys.stderr)
 
 
 def show_notices() -> None:
@@ -69,7 +70,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         elif command in ("--help", "-h", "help"):
             print(_help(None))
         elif command not in COMMANDS:
-            raise InputError(f"'{command}' is not a command; use {', '.join(COMMANDS)}")
+            shown = origin(command) if looks_like_address(command) else command
+            raise InputError(f"'{shown}' is not a command; use {', '.join(COMMANDS)}")
         elif {"--help", "-h"} & set(rest):
             print(_help(command))
         else:
@@ -84,7 +86,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if named and isinstance(error, OSError)
             else str(error)
         )
-        print(f"error: {redact(message)}", file=sys.stderr)
+        print(f"error: {message}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("stopped", file=sys.stderr)

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from mvdet.commands.config import Config, open_scene, options
 from mvdet.commands.finding import MethodOptions
 from mvdet.commands.output import Output, file_names
-from mvdet.errors import InputError
+from mvdet.errors import InputError, RigError
 from mvdet.footage.recording import Recording
 from mvdet.formats.files import write_json
 from mvdet.formats.images import write_image
@@ -39,7 +39,7 @@ def run(config: Config) -> int:
     report: dict[str, Any] = {}
     try:
         scene = open_scene(config["data"])
-    except InputError as error:
+    except RigError as error:
         out, faults = output.open(), [str(error)]
     else:
         numbers = scene.footage.select(settings.start, settings.stop)

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from pydantic import ValidationError, validate_call
 from mvdet.commands import CONF
 from mvdet.errors import InputError, about
 from mvdet.examples import ImageSet
+from mvdet.formats.addresses import looks_like_address, origin
 from mvdet.scene import Scene
 from mvdet.settings import Settings
 
@@ -87,7 +89,19 @@ def load(command: str, arguments: list[str]) -> Config:
         return plain(compose(command, [quote(argument, extra=extra) for argument in arguments]))
 
 
+def _refuse_addresses(arguments: list[str]) -> None:
+    """No setting is an address. One that got past here would be printed, and saved."""
+    for argument in arguments:
+        key, value = re.match(r"([\w./+~@-]*=)?['\"\[]*(.*)", argument, re.DOTALL).groups("")  # type: ignore[union-attr]
+        if looks_like_address(value) and not os.path.exists(value):
+            raise InputError(
+                f"{key}{origin(value)} is not a file. "
+                "A stream's address goes in the scene file, as its camera's `frames`"
+            )
+
+
 def dispatch(command: str, arguments: list[str], module: Callable[[], ModuleType]) -> int:
+    _refuse_addresses(arguments)
     flags = {argument for argument in arguments if argument.startswith("-")}
     settings = [argument for argument in arguments if argument not in flags]
     sweep = flags & {"-m", "--multirun"} if command == "train" else set()

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from mvdet.commands.config import PATH_KEYS, Config
-from mvdet.errors import InputError, redact
+from mvdet.errors import InputError
 from mvdet.formats.files import atomic, reading, write_json
 from mvdet.parallel import is_worker
 
@@ -34,7 +34,7 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
         else:
-            yield prefix + key, redact(value) if isinstance(value, str) else value
+            yield prefix + key, value
 
 
 class Output:

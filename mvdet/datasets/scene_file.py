@@ -1,5 +1,6 @@
 """A user's own rig, described in one YAML file."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from mvdet.detections import BoxLabels
 from mvdet.errors import InputError, about
 from mvdet.footage import Footage, Source
 from mvdet.footage.recording import Recording, mot_first_frame
+from mvdet.formats.addresses import is_stream, looks_like_address, origin
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import Calibration, read_calibration
 from mvdet.formats.calibration.keys import from_keys
@@ -72,11 +74,16 @@ def read_site(file: Path) -> Site:
 
 def _beside(file: Path, text: str) -> Path:
     # A file written on Windows may use backslashes.
-    return file.parent / Path(text.replace("\\", "/")).expanduser()
+    path = file.parent / Path(text.replace("\\", "/")).expanduser()
+    if looks_like_address(text) and not os.path.exists(path):
+        raise InputError(
+            f"{origin(text)} is not a file. Only `frames` may be a stream, as in rtsp://host/path"
+        )
+    return path
 
 
 def _is_stream(entry: CameraEntry) -> bool:
-    return "://" in (entry.frames or "")
+    return is_stream(entry.frames or "")
 
 
 def _open_footage(file: Path, scene: SceneFile) -> tuple[Footage, list[Size | None]]:

@@ -12,8 +12,9 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from mvdet.detections import Array
-from mvdet.errors import InputError, redact
+from mvdet.errors import InputError
 from mvdet.footage import Shot
+from mvdet.formats.addresses import origin
 from mvdet.formats.video import to_rgb
 from mvdet.geometry.camera import Size, same_shape, size_of
 
@@ -46,7 +47,7 @@ class _Stream(threading.Thread):
             try:
                 self._receive()
                 self.fault = "the stream ended"
-            except (av.FFmpegError, OSError, IndexError) as error:
+            except (av.FFmpegError, OSError, IndexError, ValueError) as error:
                 # The exception's own text holds the URL, password and all.
                 self.fault = getattr(error, "strerror", None) or "it has no video"
             self.stopped.wait(_RETRY)
@@ -113,7 +114,7 @@ class LiveFootage:
             self.close()
             stream = self._streams[0]
             raise InputError(
-                f"no stream answers; camera '{stream.camera}' ({stream.url}): {stream.fault}"
+                f"no stream answers; camera '{stream.camera}' ({origin(stream.url)}): {stream.fault}"
             )
         self.fps: float | None = next(stream.rate for stream in self._streams if stream.rate)
         self._start: float | None = None
@@ -140,7 +141,7 @@ class LiveFootage:
             images = [self._picture(view, moment) for view in range(len(up))]
             for view, (stream, image) in enumerate(zip(self._streams, images, strict=True)):
                 if up[view] and image is None:
-                    where = redact(stream.url)
+                    where = origin(stream.url)
                     log.warning(
                         "camera '%s' (%s) is down: %s; reconnecting",
                         stream.camera,

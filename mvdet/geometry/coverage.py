@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mvdet.detections import Array
-from mvdet.errors import InputError
+from mvdet.errors import RigError
 from mvdet.geometry.camera import Camera, lift
 from mvdet.geometry.cylinders import PERSON_HEIGHT, Cylinders
 from mvdet.geometry.grid import FloorMask, Grid
@@ -34,7 +34,7 @@ def default_area(rig: Rig) -> FloorMask:
         around = Grid((-reach, reach), (-reach, reach)).coarse(60_000).centres + camera.centre[:2]
         found.append(around[_watched(camera, around)])
         if not len(found[-1]):
-            raise InputError(
+            raise RigError(
                 f"camera '{camera.name}' shows no floor on which a person would be large enough. "
                 "Is its pose inverted? R and t must take world points to the camera's frame. "
                 "If people really are that small, give an `area`"
@@ -55,17 +55,17 @@ def check_heights(rig: Rig) -> None:
         where = f"camera '{camera.name}' would be {abs(height):,.4g} m from the floor"
         if usual is None:
             unit = "mm" if abs(height) > 1000 else "cm" if abs(height) > HIGHEST else "m"
-            raise InputError(
+            raise RigError(
                 f"{where}. Is the calibration in {unit}? Then write `units: {unit}`. "
                 "Otherwise the floor is not at Z = 0, or the pose is inverted"
             )
         if not fine or abs(height) > 40 * usual:
-            raise InputError(
+            raise RigError(
                 f"{where}, while another is at {usual:.3g} m. Is its calibration in another unit "
                 "(cm or mm), or its pose inverted? A camera may have `units` of its own"
             )
         if height < 0:
-            raise InputError(
+            raise RigError(
                 f"{where}, on the other side of it than the rest. Is its pose inverted? "
                 "R and t must take world points to the camera's frame"
             )
@@ -85,18 +85,18 @@ def check_coverage(rig: Rig, grid: Grid) -> None:
     visible = Cylinders.project(rig, grid.coarse().centres).visible
     if not visible.any():
         places = ", ".join(f"'{c.name}' ({c.centre[0]:.1f}, {c.centre[1]:.1f})" for c in rig)
-        raise InputError(
+        raise RigError(
             f"no camera sees the area x={list(grid.x)}, y={list(grid.y)}. It is in metres, along "
             f"the calibration's axes; the cameras stand at {places}"
         )
     for camera, seen in zip(rig, visible.sum(axis=0), strict=True):
         if not seen:
-            raise InputError(
+            raise RigError(
                 f"camera '{camera.name}' sees none of the area. Is its pose inverted? R and t must "
                 "take world points to the camera's frame; for the reverse, use R.T and -R.T @ t"
             )
         if _is_inverted(camera, grid):
-            raise InputError(
+            raise RigError(
                 f"camera '{camera.name}' is rolled to an odd angle, but would be level and see "
                 "more of the area if its pose were inverted. For R and t, use R.T and -R.T @ t"
             )
