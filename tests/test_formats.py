@@ -1,6 +1,8 @@
 import contextlib
 import json
+import struct
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from mvdet.detections import Detections
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import read_calibration
 from mvdet.formats.files import atomic
+from mvdet.formats.images import read_image
 from mvdet.formats.positions import read_positions, write_labels
 from mvdet.formats.seq import SeqFile
 from mvdet.formats.tables import format_rows
@@ -151,6 +154,31 @@ def test_garbage_is_read_or_refused_by_name(suffix, content):
 def test_deep_nesting_is_refused():
     with pytest.raises(InputError, match="nested too deeply"):
         SceneFile.read(saved("[" * 5000, "scene.yaml"))
+
+
+def test_yaml_as_people_type_it():
+    text = "fps:\t30000/1001\t\n\t\nzones:\nunits:\ncameras:\t# mine\n"
+    text += "- {name: a, calibration: a.xml}\t\n"
+    scene = SceneFile.read(saved(text.encode("utf-16"), "scene.yaml"))
+    assert (scene.fps, scene.zones, scene.units) == (pytest.approx(29.97, abs=1e-3), {}, "m")
+    with pytest.raises(InputError, match=r"line 2: .*indent with spaces"):
+        SceneFile.read(saved("cameras:\n\t- name: a\n", "scene.yaml"))
+
+
+@pytest.mark.parametrize("last", ["K: *a6", "K: &k [*k]"])
+def test_aliases_that_multiply_are_refused(last):
+    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, 7)]
+    with pytest.raises(InputError, match="limit of 500,000 values"):
+        read_calibration(saved("\n".join(["a0: &a0 [1]", *levels, last]), "a.yml"))
+
+
+def test_a_huge_image_is_refused_from_its_header():
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 48000, 27000, 1, 0, 0, 0, 0))
+    with pytest.raises(InputError, match=r"0\.png: .*limit of 80,000,000 pixels"):
+        read_image(saved(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT\0"), "0.png"))
 
 
 def test_text_stays_text_in_a_spreadsheet():

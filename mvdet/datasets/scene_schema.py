@@ -3,9 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import PydanticUseDefault
 
 from mvdet.errors import InputError, about
+from mvdet.formats.cells import as_float
 from mvdet.formats.yaml_text import read_yaml
 from mvdet.settings import Settings
 
@@ -16,7 +25,29 @@ Polygon = Annotated[list[Point], Field(min_length=3, max_length=10_000)]
 Matrix = list[float | list[float]]
 
 
-class CalibrationEntry(Settings):
+def _ratio(value: Any) -> Any:
+    """A rate may be written as FFmpeg prints it, such as 30000/1001."""
+    parts = [as_float(part) for part in str(value).split("/")]
+    if len(parts) > 2 or not all(part > 0 for part in parts):
+        raise ValueError("expected a positive number, such as 25 or 30000/1001")
+    return parts[0] / parts[1] if len(parts) == 2 else parts[0]
+
+
+Rate = Annotated[PositiveFloat, BeforeValidator(_ratio)]
+
+
+class _Entry(Settings):
+    """A key with nothing after it is as good as left out."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _empty_is_default(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is None and not cls.model_fields[str(info.field_name)].is_required():
+            raise PydanticUseDefault
+        return value
+
+
+class CalibrationEntry(_Entry):
     """A file, keys written inline, or both: the inline keys add to the file."""
 
     file: list[str] = Field(default_factory=list)
@@ -35,7 +66,7 @@ class CalibrationEntry(Settings):
         return [value] if isinstance(value, str) else value
 
 
-class CameraEntry(Settings):
+class CameraEntry(_Entry):
     name: str = Field(min_length=1, max_length=100)
     calibration: CalibrationEntry
     frames: str | None = None
@@ -65,13 +96,13 @@ class Floor(Settings):
     y: Point3
 
 
-class SceneFile(Settings):
+class SceneFile(_Entry):
     cameras: list[CameraEntry] = Field(min_length=1)
     units: Units = "m"
     scale: PositiveFloat | None = None
     floor: Floor | None = None
     area: Area | None = None
-    fps: PositiveFloat | None = None
+    fps: Rate | None = None
     labels: str | None = None
     test_from: NonNegativeInt | None = None
     zones: dict[str, Polygon] = Field(default_factory=dict)

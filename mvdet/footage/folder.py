@@ -44,12 +44,13 @@ class ImageFolder:
         self.size = self._first_size()
 
     def _first_size(self) -> Size:
+        faults = []
         for index in range(min(len(self._names), 100)):
             try:
                 return size_of(self.read(index))
-            except InputError:
-                continue  # It is reported when its turn comes.
-        raise InputError(f"{self.path}: its images cannot be decoded")
+            except InputError as error:
+                faults.append(error)  # It is reported again when its turn comes.
+        raise faults[0]
 
     def read(self, index: int) -> Array:
         return read_image(self.path / self._names[index])

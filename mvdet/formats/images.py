@@ -1,21 +1,46 @@
 """Image files. Every picture in the package is RGB, (height, width, 3), uint8."""
 
+import io
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from mvdet.detections import Array
 from mvdet.errors import InputError, about
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+MAX_PIXELS = 80_000_000
+"""Of one image. The largest cameras have 64 million, and Pillow warns from 89."""
+_SMALL_JPEG = 2**18
+"""Bytes. A whole JPEG takes two bits for each 64 pixels, so one this short is within the limit."""
+
+
+def _check_size(data: bytes) -> None:
+    """From the header alone, before any memory is taken."""
+    try:
+        with Image.open(io.BytesIO(data)) as header:
+            too_large = header.width * header.height > MAX_PIXELS
+    except Image.DecompressionBombError:
+        too_large = True
+    except (OSError, ValueError):
+        return  # OpenCV has the last word on what is an image.
+    if too_large:
+        raise InputError(f"the image has more than the limit of {MAX_PIXELS:,} pixels")
 
 
 def decode_image(data: bytes) -> Array:
+    is_jpeg = data.startswith(b"\xff\xd8")
+    if not is_jpeg or len(data) > _SMALL_JPEG:
+        _check_size(data)
     # libjpeg fills a cut-off file with grey and calls that a success.
-    cut = data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
-    buffer = np.frombuffer(data, np.uint8)
-    image = cv2.imdecode(buffer, cv2.IMREAD_COLOR_RGB) if data and not cut else None
+    cut = is_jpeg and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
+    image = None
+    if data and not cut:
+        with suppress(cv2.error):
+            image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
     if image is None:
         raise InputError("the image is corrupt or cut short")
     return image
