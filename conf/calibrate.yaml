@@ -8,7 +8,7 @@ defaults:
   - _self_
 
 points: ???         # a CSV with the header u,v,x,y: pixels, and metres on the floor
-intrinsics: null    # a calibration with K; without one, the focal length is found too
+intrinsics: null    # a calibration with K; without one, the focal length and distortion are found too
 camera: null        # its name, if that file holds several
 frames: null        # the picture, video or folder that the pixels are from
 size: null          # or just its [width, height]

@@ -1,5 +1,6 @@
 """mvdet calibrate"""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,8 +18,11 @@ from mvdet.formats.calibration.record import intrinsics
 from mvdet.formats.images import SUFFIXES, read_image
 from mvdet.formats.tables import read_table, refuse_rows, write_table
 from mvdet.geometry.camera import Camera, lift, size_of
-from mvdet.geometry.pose import solve_pose
+from mvdet.geometry.lens import OpenCVLens
+from mvdet.geometry.pose import is_checkable, solve_pose
 from mvdet.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _MOST_ERROR = 0.01
 """The root mean square error, as a share of the picture's diagonal, that still is a fit."""
@@ -69,18 +73,25 @@ def run(config: Config) -> None:
                 f"line {table['line'][errors.argmax()]:.0f}. Check for swapped or mistyped points"
             )
     misses = np.linalg.norm(camera.to_floor(pixels)[0] - floor, axis=1)
+    checkable = is_checkable(len(pixels), free_lens=not settings.intrinsics)
     rows: list[dict[str, object]] = []
-    for index, line in enumerate(table["line"].astype(int).tolist()):
-        print(f"  line {line:3}: {errors[index]:6.2f} px, {misses[index]:.3f} m")
+    for index, line in enumerate(table["line"].tolist()):
+        if checkable:
+            print(f"  line {line:3}: {errors[index]:6.2f} px, {misses[index]:.3f} m")
         point = {key: table[key][index] for key in "uvxy"}
         rows.append({"line": line, **point, "error_px": errors[index], "error_m": misses[index]})
     x, y, z = camera.centre
-    print(f"error {rms:.2f} px; focal length {camera.K[0, 0]:.0f} px")
+    verdict = f"error {rms:.2f} px" if checkable else "error unknown"
+    k1 = f"; k1 {camera.lens.k1:.3f}" if isinstance(camera.lens, OpenCVLens) else ""
+    print(f"{verdict}; focal length {camera.K[0, 0]:.0f} px{k1}")
     print(f"the camera is {abs(z):.2f} m up, at x={x:.2f}, y={y:.2f}")
+    heading = "# OpenCV's conventions, world to camera, in metres.\n"
+    if not checkable:
+        doubt = f"{len(pixels)} points leave nothing to check the fit with"
+        heading += f"# Unchecked: {doubt}.\n"
+        log.warning("%s: it may be metres off between them. Give six or more points", doubt)
     out = output.open()
     write_table(out / "points_error.csv", rows)
     text = yaml.safe_dump(to_keys(camera), sort_keys=False, default_flow_style=None)
-    (out / "calibration.yaml").write_text(
-        f"# OpenCV's conventions, world to camera, in metres.\n{text}"
-    )
+    (out / "calibration.yaml").write_text(heading + text)
     output.finish()
