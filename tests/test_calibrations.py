@@ -1,6 +1,7 @@
 """One rig, written in many ways, gives the same people."""
 
 import json
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from mvdet.datasets.rendered.miniatures import write_tsai
 from mvdet.datasets.scene_file import read_site
 from mvdet.formats.calibration import read_calibration
 from mvdet.formats.calibration.keys import to_keys
-from mvdet.geometry.camera import lift
+from mvdet.formats.calibration.record import intrinsics
+from mvdet.geometry.camera import Camera, lift
 from mvdet.geometry.lens import FisheyeLens, OpenCVLens
 from mvdet.metrics.clear import score_ground
 
@@ -130,6 +132,79 @@ def colmap(rig, content):
     return ["sparse"] * len(rig)
 
 
+def colmap_binary(rig, content):
+    colmap(rig, content)
+    cameras = images = struct.pack("<Q", len(rig))
+    for row in map(str.split, Path("sparse/cameras.txt").read_text().splitlines()[1:]):
+        cameras += struct.pack("<IIQQ4d", int(row[0]), 2, 320, 240, *map(float, row[4:]))
+    for row in map(str.split, Path("sparse/images.txt").read_text().splitlines()[1::2]):
+        images += struct.pack("<I7dI", int(row[0]), *map(float, row[1:8]), int(row[8]))
+        images += row[9].encode() + struct.pack("<xQddq", 1, 5, 5, -1)
+    Path("binary").mkdir()
+    Path("binary/cameras.bin").write_bytes(cameras)
+    Path("binary/images.bin").write_bytes(images)
+    return ["binary"] * len(rig)
+
+
+def one_file_each(suffix, keys):
+    def write(rig, content):
+        for camera in rig:
+            Path(camera.name + suffix).write_text(json.dumps(keys(camera)))
+        return [camera.name + suffix for camera in rig]
+
+    return write
+
+
+def projection(camera, shift=(0, 0)):
+    return (camera.K - np.pad(np.c_[list(shift)], [(0, 1), (2, 0)])) @ pose(camera)
+
+
+ai_city = one_file_each(
+    ".json",
+    lambda c: {"camera projection matrix": projection(c).tolist(), "homography matrix": [1] * 9},
+)
+deepstream = one_file_each(
+    ".yml",
+    lambda c: {"projectionMatrix_3x4_w2p": projection(c).tolist(), "modelInfo": {"height": 1.7}},
+)
+deepstream_centred = one_file_each(
+    ".yml", lambda c: {"projectionMatrix_3x4": projection(c, (160, 120)).ravel().tolist()}
+)
+
+
+def panoptic(rig, content):
+    cameras = [
+        {"name": c.name, "K": c.K.tolist(), "distCoef": [0] * 5, "resolution": c.size}
+        | {"R": c.R.tolist(), "t": pose(c)[:, 3:].tolist()}
+        for c in rig
+    ]
+    Path("panoptic.json").write_text(json.dumps({"calibDataSource": "x", "cameras": cameras}))
+    return ["panoptic.json"] * len(rig)
+
+
+def easymocap(rig, content):
+    names = {"names": [camera.name for camera in rig]}
+    inner = {f"K_{c.name}": c.K.tolist() for c in rig}
+    outer = {
+        f"{key}_{c.name}": value.tolist()
+        for c in rig
+        for key, value in {"R": cv2.Rodrigues(c.R)[0], "Rot": c.R, "T": pose(c)[:, 3]}.items()
+    }
+    Path("intri.yml").write_text(yaml.safe_dump(names | inner))
+    Path("extri.yml").write_text(yaml.safe_dump(names | outer))
+    return [["intri.yml", "extri.yml"]] * len(rig)
+
+
+def pose2sim(rig, content):
+    tables = [
+        f'[int_{c.name}]\nname = "{c.name}"\nsize = [320.0, 240.0]\nmatrix = {c.K.tolist()}\n'
+        f"rotation = {cv2.Rodrigues(c.R)[0].ravel().tolist()}\ntranslation = {to_keys(c)['t']}\n"
+        for c in rig
+    ]
+    Path("calib.toml").write_text("".join(tables))
+    return ["calib.toml"] * len(rig)
+
+
 def anipose(rig, content):
     content["units"] = "mm"
     tables = [
@@ -181,6 +256,18 @@ def test_each_format_gives_the_same_positions(write, world, site, checkpoint, ex
     content = site.content()
     scene = rewrite(content, write(world.rig, content))
     assert agreement(detect(checkpoint, scene, FRAMES), expected, 0.02) == 100
+
+
+@pytest.mark.parametrize(
+    "write",
+    [colmap_binary, ai_city, deepstream, deepstream_centred, panoptic, easymocap, pose2sim],
+)
+def test_further_formats_give_the_same_cameras(write, world, site):
+    content = site.content()
+    for found, true in zip(
+        read_site(rewrite(content, write(world.rig, content))).rig, world.rig, strict=True
+    ):
+        np.testing.assert_allclose(projection(found), projection(true), atol=1e-6)
 
 
 def test_utm_coordinates(world, site, checkpoint, expected):
@@ -292,6 +379,26 @@ def test_calibrate_finds_the_camera(known, world):
     np.testing.assert_allclose(found.centre, camera.centre, atol=0.08)
     assert found.K[0, 0] == pytest.approx(camera.K[0, 0], rel=0.02)
     assert [float(row["error_px"]) < 1 for row in rows("out/points_error.csv")] == [True] * 6
+
+
+def wide_camera():
+    camera = Camera.looking_at("wide", np.array([0, 0, 3.0]), np.array([0, 4.0, 0]), (1920, 1080))
+    return replace(camera, K=intrinsics(1100, 1100, 959.5, 539.5), lens=OpenCVLens(-0.33))
+
+
+WIDE = [[-2.5, 2.4], [2.5, 2.4], [-5, 8], [5, 8], [0, 1.8], [0, 4], [0, 9], [-1.5, 3], [2, 6]]
+
+
+def test_calibrate_finds_the_distortion_of_a_wide_lens():
+    run("calibrate", floor_points(wide_camera(), WIDE, 0.3), "size=[1920,1080]", "out=out")
+    found = read_calibration(Path("out/calibration.yaml"))
+    assert (found.K[0, 0], found.lens.k1) == pytest.approx((1100, -0.33), rel=0.02)
+
+
+def test_calibrate_does_not_call_a_fit_to_four_points_exact(capsys):
+    notices = run("calibrate", floor_points(wide_camera(), WIDE[:4]), "size=[1920,1080]", "out=out")
+    assert "nothing to check the fit with" in notices and "0.00 px" not in capsys.readouterr().out
+    assert "Unchecked" in Path("out/calibration.yaml").read_text()
 
 
 @pytest.mark.parametrize(

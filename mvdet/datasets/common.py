@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from mvdet.errors import InputError, about
 from mvdet.footage import Source
 from mvdet.footage.folder import ImageFolder
@@ -65,6 +67,8 @@ def build_rig(
     cameras = []
     for name, calibration in calibrations.items():
         with about(f"camera '{name}'"):
+            if calibration.R is not None and np.linalg.det(calibration.R) < 0:
+                raise InputError("R is not a rotation, but a mirror (determinant -1)")
             frames = sources[name].size if name in sources else None
             cameras.append(calibration.camera(name, metres, frames, stretched))
     return Rig.upright(cameras, area)

@@ -8,11 +8,27 @@ import cv2
 import numpy as np
 
 from mvdet.detections import Array
-from mvdet.errors import InputError
+from mvdet.errors import InputError, RigError
 from mvdet.geometry.camera import Camera, Size, same_shape
 from mvdet.geometry.lens import FisheyeLens, Lens, OpenCVLens, TsaiLens
 
 T = TypeVar("T")
+
+_MOST_OFF_CENTRE = np.array([0.15, 0.35])
+"""How far the principal point may lie from the middle, across and down, in half sides of the
+picture. WILDTRACK's real ones reach 0.06 and 0.33."""
+_USUAL_SIZES = np.array(
+    [
+        *([640, 360], [640, 480], [704, 576], [720, 480], [720, 576], [768, 576], [800, 600]),
+        *([960, 540], [1024, 768], [1280, 720], [1280, 800], [1280, 960], [1280, 1024]),
+        *([1600, 900], [1600, 1200], [1920, 1080], [1920, 1200], [2048, 1536], [2304, 1296]),
+        *([2560, 1440], [2592, 1944], [2688, 1520], [3840, 2160]),
+    ]
+)
+_WELL_CENTRED = 0.015
+_OPENCV_MODELS = (
+    *("opencv", "fullopencv", "plumbbob", "rationalpolynomial", "radtan", "brownconrady", "none"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +42,10 @@ class Calibration:
     size: Size | None = None
     needs: str | None = None
     """What this format's world lacks: "floor", or "floor and scale"."""
+    free_form: bool | None = None
+    """Whether R comes from keys that anyone may have filled in, with any camera axes."""
+    centred: bool | None = None
+    """Whether K counts pixels from the middle of the picture."""
 
     def __or__(self, other: Self) -> Self:
         stated = {field.name: getattr(other, field.name) for field in fields(other)}
@@ -45,20 +65,20 @@ class Calibration:
         size = self.size or frames
         if size is None:
             raise InputError("the image size is unknown; add `size: [width, height]`")
-        camera = Camera.from_pose(name, self.K, self.R, self.t * metres, size, self.lens or Lens())
+        K = intrinsics(1, 1, *np.divide(size, 2)) @ self.K if self.centred else self.K
+        camera = Camera.from_pose(name, K, self.R, self.t * metres, size, self.lens or Lens())
         camera = replace(camera, stretched=stretched)
         if frames is None:
             return camera
         if self.size is None:
-            offset = 2 * self.K[:2, 2] / frames - 1
-            if stretched or (np.abs(offset).min() > 0.15 and np.ptp(offset) < 0.2):
-                raise InputError(
+            if stretched or not _suits(K, frames):
+                raise RigError(
                     f"the calibration states no image size, and seems made for about "
-                    f"{2 * self.K[0, 2]:.0f}x{2 * self.K[1, 2]:.0f}, not the frames' "
-                    f"{frames[0]}x{frames[1]}. Add `size: [width, height]` to it"
+                    f"{2 * K[0, 2]:.0f}x{2 * K[1, 2]:.0f}, not the frames' {frames[0]}x"
+                    f"{frames[1]}. Add the size that was calibrated, as `size: [width, height]`"
                 )
         elif not stretched and not same_shape(size, frames):
-            raise InputError(
+            raise RigError(
                 f"its frames are {frames[0]}x{frames[1]}, but it was calibrated at "
                 f"{size[0]}x{size[1]}, another shape. If they were resized, not cropped or "
                 "turned, add `stretched: true` to the camera"
@@ -66,12 +86,21 @@ class Calibration:
         return camera.resized(frames)
 
 
+def _suits(K: Array, frames: Size) -> bool:
+    """Whether the principal point is about where it would be, had K been made for such frames."""
+    off_centre = np.abs(2 * K[:2, 2] / frames - 1)
+    centred_in_another = (np.abs(2 * K[:2, 2] / _USUAL_SIZES - 1) < _WELL_CENTRED).all(axis=1).any()
+    if centred_in_another and off_centre.max() > 4 * _WELL_CENTRED:
+        return False
+    return bool((off_centre <= _MOST_OFF_CENTRE).all())
+
+
 def numbers(values: Any, name: str, *shape: int) -> Array:
     """A finite array of `shape`, from nested lists or OpenCV's {rows, cols, data}."""
     try:
         array = np.array(values["data"] if isinstance(values, dict) else values, float)
         array = array.reshape(shape or -1)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError):
         count = " x ".join(map(str, shape)) or "a list of"
         raise InputError(f"{name} must be {count} numbers") from None
     if not np.isfinite(array).all():
@@ -88,7 +117,6 @@ def image_size(values: Any) -> Size:
 
 def rotation(values: Any, name: str = "R") -> Array:
     """From a 3x3 matrix or a Rodrigues vector."""
-
     array = numbers(values, name)
     return cv2.Rodrigues(array)[0] if len(array) == 3 else numbers(array, name, 3, 3)
 
@@ -101,7 +129,7 @@ def lens(values: Any, model: str = "opencv") -> Lens:
         return FisheyeLens(*terms[:4].tolist())
     if model == "tsai":
         return TsaiLens(*numbers(values, "a Tsai lens's dist", 1).tolist())
-    if model not in ("opencv", "plumb_bob", "rational_polynomial", "radtan", "none"):
+    if model.replace("_", "") not in _OPENCV_MODELS:
         raise InputError(f"the lens model '{model}' is not supported; use opencv or fisheye")
     if terms[8:].any():
         raise InputError("only OpenCV's first 8 distortion terms are supported")
@@ -115,8 +143,8 @@ def intrinsics(fx: float, fy: float, cx: float, cy: float) -> Array:
 def pick(cameras: Sequence[tuple[Sequence[str], T]], wanted: str) -> T:
     """From a file of several cameras, each with the names it goes by, the one that is meant."""
     found = [camera for names, camera in cameras if wanted in names]
-    if len(found) == 1:
-        return found[0]
+    if len(found) == 1 or len(cameras) == 1:
+        return found[0] if found else cameras[0][1]
     known = ", ".join(names[0] for names, _ in cameras[:20])
     raise InputError(
         f"it has {len(found) or 'no'} cameras named '{wanted}'. "
