@@ -1,13 +1,14 @@
 """A user's own rig, described in one YAML file."""
 
 import os
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 
 from mvdet.datasets.common import open_source
-from mvdet.datasets.scene_schema import CameraEntry, Floor, SceneFile
+from mvdet.datasets.scene_rig import Written, build_site
+from mvdet.datasets.scene_schema import CameraEntry, SceneFile
 from mvdet.detections import BoxLabels
 from mvdet.errors import InputError, about
 from mvdet.footage import Footage, Source
@@ -16,11 +17,9 @@ from mvdet.formats.addresses import is_stream, looks_like_address, origin
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import Calibration, read_calibration
 from mvdet.formats.calibration.keys import from_keys
-from mvdet.formats.cells import METRES
+from mvdet.formats.calibration.record import lens
 from mvdet.formats.positions import read_positions
-from mvdet.geometry.camera import Camera, Size
-from mvdet.geometry.coverage import check_heights, default_area
-from mvdet.geometry.grid import Grid
+from mvdet.geometry.camera import Size
 from mvdet.geometry.rig import Rig
 from mvdet.scene import Scene, Site, from_frame
 
@@ -108,43 +107,27 @@ def _open_footage(file: Path, scene: SceneFile) -> tuple[Footage, list[Size | No
 
 
 def _site(file: Path, scene: SceneFile, sizes: list[Size | None]) -> Site:
-    cameras = []
+    written = []
     for entry, size in zip(scene.cameras, sizes, strict=True):
         with about(f"camera '{entry.name}'"):
-            cameras.append(_camera(file, scene, entry, size))
-    area = Grid(scene.area.x, scene.area.y) if scene.area else None
-    rig = Rig.upright(cameras, area)
-    if area:
-        return Site(rig, area)
-    check_heights(rig)
-    floor = default_area(rig)
-    return Site(rig, Grid(floor.grid.x, floor.grid.y), floor)
+            written.append(Written.of(scene, entry, _calibration(file, scene, entry), size))
+    return build_site(scene, written)
 
 
-def _camera(file: Path, scene: SceneFile, entry: CameraEntry, size: Size | None) -> Camera:
+def _calibration(file: Path, scene: SceneFile, entry: CameraEntry) -> Calibration:
     given, calibration = entry.calibration, Calibration()
     for text in given.file:
         calibration |= read_calibration(_beside(file, text), given.camera or entry.name)
     inline = from_keys(given.model_dump(exclude={"file", "camera"}))
+    if given.model and given.dist is None and calibration.lens is not None:
+        inline = replace(inline, lens=lens(astuple(calibration.lens), given.model.lower()))
     needs = "" if inline.t is not None else calibration.needs or ""
-    if "floor" in needs and scene.floor is None:
+    if "floor" in needs and scene.floor is None and scene.floor_axes is None:
         raise InputError(
             "this format has no floor. Add `floor: {origin: [x, y, z], x: [...], y: [...]}` with "
-            "three points of the floor, in the calibration's coordinates"
+            "three points of the floor, in the calibration's coordinates; or `floor_axes: [x, y]` "
+            "if the floor is at Z = 0"
         )
     if "scale" in needs and scene.scale is None:
         raise InputError("this format has no scale. Add `scale:`, the metres per unit")
-    metres = METRES[entry.units] if entry.units else scene.scale or METRES[scene.units]
-    camera = (calibration | inline).camera(entry.name, metres, size, entry.stretched)
-    camera = replace(camera, ignore=tuple(np.array(polygon) for polygon in entry.ignore))
-    return _on_floor(camera, scene.floor, metres) if scene.floor else camera
-
-
-def _on_floor(camera: Camera, floor: Floor, metres: float) -> Camera:
-    origin, x, y = np.array([floor.origin, floor.x, floor.y]) * metres
-    x, z = x - origin, np.cross(x - origin, y - origin)
-    if np.linalg.norm(z) <= 1e-3 * np.linalg.norm(x) * np.linalg.norm(y - origin):
-        raise InputError("the three points of `floor` lie on one line")
-    axes = np.stack([x, np.cross(z, x), z])
-    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
-    return replace(camera, R=camera.R @ axes.T, centre=axes @ (camera.centre - origin))
+    return calibration | inline

@@ -1,7 +1,7 @@
 """The keys of a scene file. docs/cameras.md describes them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BeforeValidator,
@@ -10,15 +10,19 @@ from pydantic import (
     PositiveFloat,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic_core import PydanticUseDefault
 
 from mvdet.errors import InputError, about
 from mvdet.formats.cells import as_float
 from mvdet.formats.yaml_text import read_yaml
+from mvdet.geometry.conventions import Axes, Axis, Pose
 from mvdet.settings import Settings
 
-Units = Annotated[Literal["m", "cm", "mm", "in", "ft"], BeforeValidator(lambda v: str(v).lower())]
+T = TypeVar("T")
+AnyCase = Annotated[T, BeforeValidator(lambda value: str(value).lower())]
+Units = AnyCase[Literal["m", "cm", "mm", "in", "ft"]]
 Point = tuple[float, float]
 Point3 = tuple[float, float, float]
 Polygon = Annotated[list[Point], Field(min_length=3, max_length=10_000)]
@@ -73,6 +77,8 @@ class CameraEntry(_Entry):
     offset: float = 0
     stretched: bool = False
     units: Units | None = None
+    pose: AnyCase[Pose] | None = None
+    axes: AnyCase[Axes] | None = None
     ignore: list[Polygon] = Field(default_factory=list)
     boxes: str | None = None
     person_class: int | None = None
@@ -99,6 +105,9 @@ class Floor(Settings):
 class SceneFile(_Entry):
     cameras: list[CameraEntry] = Field(min_length=1)
     units: Units = "m"
+    pose: AnyCase[Pose] | None = None
+    axes: AnyCase[Axes] | None = None
+    floor_axes: tuple[AnyCase[Axis], AnyCase[Axis]] | None = None
     scale: PositiveFloat | None = None
     floor: Floor | None = None
     area: Area | None = None
@@ -107,6 +116,14 @@ class SceneFile(_Entry):
     test_from: NonNegativeInt | None = None
     zones: dict[str, Polygon] = Field(default_factory=dict)
     lines: dict[str, tuple[Point, Point]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_floor(self) -> Self:
+        if self.floor_axes and (self.floor or self.floor_axes[0][-1] == self.floor_axes[1][-1]):
+            raise ValueError(
+                "`floor_axes` names two different axes, and takes the place of `floor`"
+            )
+        return self
 
     @classmethod
     def read(cls, path: Path) -> Self:

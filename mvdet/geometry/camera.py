@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mvdet.detections import Array
-from mvdet.errors import InputError
+from mvdet.errors import InputError, RigError
 from mvdet.geometry.lens import Lens
 
 Size: TypeAlias = tuple[int, int]
@@ -58,11 +58,8 @@ class Camera:
             raise InputError("the calibration holds NaN or infinity")
         if K[0, 0] <= 0 or K[1, 1] <= 0 or not np.allclose([K[1, 0], *K[2]], [0, 0, 0, 1]):
             raise InputError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx, fy > 0")
-        if np.abs(R @ R.T - np.eye(3)).max() > 5e-3 or np.linalg.det(R) < 0:
-            raise InputError(
-                "R is not a rotation: its rows must be unit vectors at right angles, with "
-                f"determinant 1 (found {np.linalg.det(R):.3g})"
-            )
+        if np.abs(R @ R.T - np.eye(3)).max() > 5e-3:
+            raise RigError("R is not a rotation: its rows must be unit vectors at right angles")
         # The centre comes from R as written: far from the origin, mending R first would move it.
         u, _, vt = np.linalg.svd(R)
         return cls(name, K, u @ vt, -np.linalg.solve(R, t), size, lens)

@@ -93,10 +93,10 @@ def check_coverage(rig: Rig, grid: Grid) -> None:
         if not seen:
             raise RigError(
                 f"camera '{camera.name}' sees none of the area. Is its pose inverted? R and t must "
-                "take world points to the camera's frame; for the reverse, use R.T and -R.T @ t"
+                "take world points to the camera's frame"
             )
         if _is_inverted(camera, grid):
             raise RigError(
                 f"camera '{camera.name}' is rolled to an odd angle, but would be level and see "
-                "more of the area if its pose were inverted. For R and t, use R.T and -R.T @ t"
+                "more of the area if its pose were inverted. Add `pose: camera_to_world` to it"
             )

@@ -34,8 +34,14 @@ class Rig(tuple[Camera, ...]):
                 raise InputError(f"two cameras are named '{name}'; give each its own name")
 
     @classmethod
-    def upright(cls, cameras: Iterable[Camera], area: Grid | None = None) -> Self:
-        """Bring calibrations to Z up and positive depth, keeping their X and Y."""
+    def upright(
+        cls, cameras: Iterable[Camera], area: Grid | None = None, opencv_axes: bool = True
+    ) -> Self:
+        """Bring calibrations to Z up and positive depth, keeping their X and Y.
+
+        Cameras with Blender's axes also seem to look backwards, and would come out mirrored. So
+        the depth is only turned where the axes are known to be OpenCV's.
+        """
         rig = cls(cameras)
         if sum(np.sign(camera.centre[2]) for camera in rig) < 0:
             flip = np.array([1.0, 1.0, -1.0])
@@ -43,8 +49,8 @@ class Rig(tuple[Camera, ...]):
                 replace(camera, R=camera.R * flip, centre=camera.centre * flip) for camera in rig
             )
         # A left-handed world gives every visible point negative depth. One camera alone that
-        # looks away is a fault instead, which `check_rig` reports.
-        if all(_looks_backwards(camera, area) for camera in rig):
+        # looks away is a fault instead, which `check_coverage` reports.
+        if opencv_axes and all(_looks_backwards(camera, area) for camera in rig):
             rig = cls(replace(camera, R=-camera.R) for camera in rig)
         return rig
 
