@@ -1,5 +1,6 @@
 """Against a real RTSP server on loopback."""
 
+import contextlib
 import itertools
 import shutil
 import signal
@@ -7,6 +8,7 @@ import socket
 import subprocess
 import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import av
@@ -15,6 +17,7 @@ import yaml
 from helpers import COMMAND, refused, rows, save_scene
 
 from mvdet.footage import live
+from mvdet.formats.images import encode_image
 
 PASSWORD = "s3cr3t"
 
@@ -27,7 +30,8 @@ def wait_for(condition, seconds=60):
 
 
 @pytest.fixture
-def server():
+def server(request):
+    transport = getattr(request, "param", "tcp")
     if not shutil.which("mediamtx"):
         pytest.skip("mediamtx is not on the PATH")
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -41,7 +45,9 @@ def server():
         ["rtmp", "hls", "webrtc", "srt", "api", "metrics", "playback"], False
     ) | {
         "rtspAddress": f"127.0.0.1:{port}",
-        "rtspTransports": ["tcp"],
+        "rtspTransports": [transport],
+        "rtpAddress": f"127.0.0.1:{port // 2 * 2}",
+        "rtcpAddress": f"127.0.0.1:{port // 2 * 2 + 1}",
         "authInternalUsers": [user],
         "paths": {"all_others": None},
     }
@@ -55,8 +61,9 @@ def server():
 
 
 class Publisher(threading.Thread):
-    def __init__(self, url, images):
+    def __init__(self, url, images, transport="tcp"):
         super().__init__(daemon=True)
+        self.options = {"rtsp_transport": transport}
         self.url, self.images, self.stop, self.ready = (
             url,
             images,
@@ -67,7 +74,7 @@ class Publisher(threading.Thread):
         assert self.ready.wait(20)
 
     def run(self):
-        with av.open(self.url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as container:
+        with av.open(self.url, "w", format="rtsp", options=self.options) as container:
             options = {"preset": "ultrafast", "tune": "zerolatency", "g": "1", "qp": "20"}
             stream = container.add_stream("libx264", 10, options=options)
             stream.height, stream.width = self.images[0].shape[:2]
@@ -151,3 +158,48 @@ def test_a_wrong_password_is_refused_and_not_shown(server, site, monkeypatch):
         camera["frames"] = server.replace(PASSWORD, "wr0ng") + "/x?token=wr0ng"
     message = refused("detect", "method=fusion", f"data.path={save_scene(content)}")
     assert "no stream answers" in message and "wr0ng" not in message
+
+
+def some_shots(url, count):
+    footage = live.LiveFootage({"a": url}, [0])
+    shots = list(itertools.islice(footage.shots(footage.select()), count))
+    footage.close()
+    return shots
+
+
+@pytest.mark.parametrize("server", ["udp"], indirect=True)
+def test_a_camera_that_offers_only_udp(server, site):
+    publisher = Publisher(f"{server}/a", [site.images(n)[0] for n in (0, 1)], "udp")
+    assert len(some_shots(f"{server}/a", 3)) == 3
+    publisher.end()
+
+
+@pytest.fixture
+def mjpeg_camera(site):
+    """Ten frames a second over HTTP, of which every fifteenth is corrupt; and its visits."""
+    pictures, visits = [encode_image(site.images(n)[0]) for n in range(3)], []
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            visits.append(self.path)
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            with contextlib.suppress(ConnectionError):
+                for count in range(1, 600):
+                    data = pictures[count % 3] if count % 15 else b"\xff\xd8" + bytes(999)
+                    head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}"
+                    self.wfile.write(f"{head}\r\n\r\n".encode() + data + b"\r\n")
+                    time.sleep(0.1)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as camera:
+        threading.Thread(target=camera.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{camera.server_port}/video", visits
+        camera.shutdown()
+
+
+def test_an_mjpeg_camera_stays_up_through_bad_packets(mjpeg_camera):
+    url, visits = mjpeg_camera
+    shots = some_shots(url, 35)
+    assert len(visits) == 1 and shots[-1].number < 45
+    assert shots[-1].time / shots[-1].number == pytest.approx(0.1, rel=0.3)

@@ -6,16 +6,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, takewhile
+from datetime import UTC, datetime, timedelta
+from itertools import count, takewhile, zip_longest
 
 import av
-from av.video.reformatter import VideoReformatter
 
 from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.footage import Shot
 from mvdet.formats.addresses import origin
-from mvdet.formats.video import to_rgb
+from mvdet.formats.video import Display, decoded, has_clock
 from mvdet.geometry.camera import Size, same_shape, size_of
 
 log = logging.getLogger(__name__)
@@ -30,17 +30,24 @@ _RETRY = 0.5
 _DELAY = 0.1
 """Seconds behind the present, so that each camera's frame for that moment has arrived."""
 _MOST_OFFSET = 10.0
+_MOST_BUFFERING = 0.5
+"""Seconds by which a picture can have been held up. Any more, and its stamp is not believed."""
+_SETTLING, _COUNTING = 0.3, 1.0
+"""Seconds to let the first burst of an unstamped stream pass, and then to count its frames."""
+_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"}
 
 
 class _Stream(threading.Thread):
-    def __init__(self, name: str, url: str, offset: float, keep: float) -> None:
+    def __init__(self, name: str, url: str, offset: float, keep: float, rate: float | None) -> None:
         super().__init__(daemon=True)
         self.camera, self.url, self.offset, self.keep = name, url, offset, keep
-        self.frames: deque[tuple[float, av.VideoFrame]] = deque()
-        self.rate: float | None = None
+        self.frames: deque[tuple[float, av.VideoFrame, Display]] = deque()
+        self.rate = rate
         self.fault = "no picture has come"
         self.lock, self.stopped = threading.Lock(), threading.Event()
-        self._reformatter = VideoReformatter()
+
+    def __str__(self) -> str:
+        return f"camera '{self.camera}' ({origin(self.url)})"
 
     def run(self) -> None:
         while not self.stopped.is_set():
@@ -53,35 +60,62 @@ class _Stream(threading.Thread):
             self.stopped.wait(_RETRY)
 
     def _receive(self) -> None:
-        options = {"rtsp_transport": "tcp", "analyzeduration": "500000"}
-        with av.open(self.url, options=options, timeout=TIMEOUT) as container:
-            stream = container.streams.video[0]
-            self.rate = float(stream.average_rate or stream.guessed_rate or 25)
-            lag, last, changed = float("inf"), b"", time.monotonic()
-            for frame in container.decode(stream):
+        with av.open(
+            self.url, options=_OPTIONS, timeout=TIMEOUT, metadata_errors="replace"
+        ) as container:
+            stream, stamped = container.streams.video[0], has_clock(container)
+            if stamped and not self.rate:
+                self.rate = float(stream.average_rate or stream.guessed_rate or 25)
+            clock, display, arrivals = _Clock(), None, list[float]()
+            last, changed = b"", time.monotonic()
+            for packet in container.demux(stream):
                 now = time.monotonic()
                 if self.stopped.is_set():
                     return
-                # Frames arrive in bursts. The least lag seen ties their stamps to our clock; it
-                # may creep up, to follow a camera whose clock is slow or jumps back.
-                stamp = now if frame.time is None else frame.time
-                lag = min(lag + 1e-4, now - stamp) if now - stamp < lag + TIMEOUT else now - stamp
-                sample = memoryview(frame.planes[0])[::97].tobytes()
-                last, changed = sample, changed if sample == last else now
-                frozen = now - changed > FROZEN
-                self.fault = "its picture is frozen" if frozen else "no picture has come"
-                with self.lock:
-                    if not frozen:
-                        self.frames.append((stamp + lag + self.offset, frame))
-                    while self.frames and self.frames[0][0] < stamp + lag + self.offset - self.keep:
-                        self.frames.popleft()
+                for frame in decoded(stream, packet) or ():
+                    display = display or Display(frame)
+                    if not self.rate:
+                        arrivals.append(now)
+                        self.rate = _counted_rate(arrivals)
+                    sample = memoryview(frame.planes[0])[::97].tobytes()
+                    last, changed = sample, changed if sample == last else now
+                    frozen = now - changed > FROZEN
+                    self.fault = "its picture is frozen" if frozen else "no picture has come"
+                    taken = clock.taken(frame.time if stamped else None, now) + self.offset
+                    with self.lock:
+                        if not frozen:
+                            self.frames.append((taken, frame, display))
+                        while self.frames and self.frames[0][0] < taken - self.keep:
+                            self.frames.popleft()
 
     def picture(self, moment: float, within: float) -> Array | None:
         with self.lock:
             nearest = min(self.frames, key=lambda item: abs(item[0] - moment), default=None)
         if nearest is None or abs(nearest[0] - moment) > within:
             return None
-        return to_rgb(nearest[1], self._reformatter)
+        _, frame, display = nearest
+        return display(frame)
+
+
+class _Clock:
+    """Ties a camera's stamps to our clock. Frames arrive in bursts, so the least lag counts."""
+
+    def __init__(self) -> None:
+        self.lag = float("inf")
+
+    def taken(self, stamp: float | None, now: float) -> float:
+        if stamp is None:
+            return now
+        # The lag may creep up, and is pulled up, to follow a clock that is slow or jumps back.
+        self.lag = max(min(self.lag + 1e-4, now - stamp), now - stamp - _MOST_BUFFERING)
+        return stamp + self.lag
+
+
+def _counted_rate(arrivals: list[float]) -> float | None:
+    steady = [arrival for arrival in arrivals if arrival > arrivals[0] + _SETTLING]
+    if len(steady) < 2 or steady[-1] - steady[0] < _COUNTING:
+        return None
+    return round((len(steady) - 1) / (steady[-1] - steady[0]), 1)
 
 
 class LiveFootage:
@@ -89,21 +123,23 @@ class LiveFootage:
 
     live = True
 
-    def __init__(self, urls: dict[str, str], offsets: Sequence[float]) -> None:
+    def __init__(
+        self, urls: dict[str, str], offsets: Sequence[float], rates: Sequence[float | None] = ()
+    ) -> None:
         spread = max(offsets) - min(offsets)
         if spread > _MOST_OFFSET:
             raise InputError(
                 f"the offsets of live cameras may differ by {_MOST_OFFSET:g} s at most"
             )
         self._streams = [
-            _Stream(name, url, offset - min(offsets), keep=spread + 3 * _DELAY)
-            for (name, url), offset in zip(urls.items(), offsets, strict=True)
+            _Stream(name, url, offset - min(offsets), spread + 3 * _DELAY, rate)
+            for (name, url), offset, rate in zip_longest(urls.items(), offsets, rates)
         ]
         for stream in self._streams:
             stream.start()
         atexit.register(self.close)
         deadline = time.monotonic() + FIRST_FRAME
-        while not all(stream.frames for stream in self._streams) and time.monotonic() < deadline:
+        while not all(s.frames and s.rate for s in self._streams) and time.monotonic() < deadline:
             time.sleep(0.05)
         first = [stream.picture(0, float("inf")) for stream in self._streams]
         self.sizes: list[Size | None] = [
@@ -113,11 +149,10 @@ class LiveFootage:
         if not any(self.sizes):
             self.close()
             stream = self._streams[0]
-            raise InputError(
-                f"no stream answers; camera '{stream.camera}' ({origin(stream.url)}): {stream.fault}"
-            )
-        self.fps: float | None = next(stream.rate for stream in self._streams if stream.rate)
-        self._start: float | None = None
+            raise InputError(f"no stream answers; {stream}: {stream.fault}")
+        self.fps: float | None = next((s.rate for s in self._streams if s.rate), 25)
+        self.start: datetime | None = None
+        """Set it to count the time from an earlier run's start, and not from frame 0."""
 
     def close(self) -> None:
         for stream in self._streams:
@@ -130,10 +165,14 @@ class LiveFootage:
 
     def shots(self, numbers: Iterable[int]) -> Iterator[Shot]:
         interval, up = 1 / (self.fps or 25), [True] * len(self._streams)
+        zero: float | None = None
         for number in numbers:
-            if self._start is None:
-                self._start = time.monotonic() - _DELAY - number * interval
-            moment = self._start + number * interval
+            if zero is None:  # The first frame that is asked for is the present one.
+                zero = time.monotonic() - _DELAY - number * interval
+                now = datetime.now(UTC) - timedelta(seconds=_DELAY)
+                start = self.start or now - timedelta(seconds=number * interval)
+                outage = (now - start).total_seconds() - number * interval
+            moment = zero + number * interval
             wait = moment + _DELAY - time.monotonic()
             if wait < -interval:
                 continue
@@ -141,18 +180,14 @@ class LiveFootage:
             images = [self._picture(view, moment) for view in range(len(up))]
             for view, (stream, image) in enumerate(zip(self._streams, images, strict=True)):
                 if up[view] and image is None:
-                    where = origin(stream.url)
-                    log.warning(
-                        "camera '%s' (%s) is down: %s; reconnecting",
-                        stream.camera,
-                        where,
-                        stream.fault,
-                    )
+                    log.warning("%s is down: %s; reconnecting", stream, stream.fault)
                 elif not up[view] and image is not None:
                     log.warning("camera '%s' is back, from frame %d", stream.camera, number)
                 up[view] = image is not None
             if any(up):
-                yield Shot(number, number * interval, images)
+                seconds = number * interval + outage
+                date = (start + timedelta(seconds=seconds)).astimezone()
+                yield Shot(number, seconds, images, date=date)
 
     def _picture(self, view: int, moment: float) -> Array | None:
         stream, size = self._streams[view], self.sizes[view]
