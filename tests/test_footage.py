@@ -98,7 +98,9 @@ def test_cameras_pair_by_time_across_rates_sizes_and_offsets():
     first = video("a.mp4", [picture(10 * n) for n in range(10)], rate=10)
     second = video("b.mp4", [picture(30 + 5 * n, (128, 96)) for n in range(20)], rate=20)
     recording = Recording({"a": VideoFile(first), "b": VideoFile(second)}, [0, 0.3])
-    assert levels(recording) == {n: [n, n if n >= 3 else None] for n in range(10)}
+    assert levels(recording) == {
+        n: [n if n < 10 else None, n if n >= 3 else None] for n in range(13)
+    }
     assert recording.time(5) == pytest.approx(0.5)
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from mvdet.errors import InputError, about
 from mvdet.footage import Source
-from mvdet.footage.folder import ImageFolder
+from mvdet.footage.sources import open_source
 from mvdet.formats.calibration import Calibration
-from mvdet.formats.seq import SeqFile
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
+
+__all__ = ["build_rig", "chosen_views", "dataset_folder", "not_found", "open_source"]
 
 
 def dataset_folder(path: str, name: str, origin: str, *markers: str) -> Path:
@@ -42,19 +43,6 @@ def chosen_views(views: Sequence[object] | None, names: Sequence[str]) -> list[i
     if not isinstance(views, list | tuple) or any(str(view).lower() not in known for view in views):
         raise InputError(f"data.views={views} must be a list of these: {', '.join(names)}")
     return [known[str(view).lower()] for view in views]
-
-
-def open_source(path: Path) -> Source:
-    """A folder of images, or a video file."""
-    if path.is_dir():
-        return ImageFolder(path)
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
-    if path.suffix.lower() == ".seq":
-        return SeqFile(path)
-    from mvdet.formats.video import VideoFile
-
-    return VideoFile(path)
 
 
 def build_rig(

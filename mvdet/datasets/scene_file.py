@@ -1,18 +1,21 @@
 """A user's own rig, described in one YAML file."""
 
+import glob
+import math
 import os
 from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 
-from mvdet.datasets.common import open_source
 from mvdet.datasets.scene_rig import Written, build_site
 from mvdet.datasets.scene_schema import CameraEntry, SceneFile
 from mvdet.detections import BoxLabels
 from mvdet.errors import InputError, about
 from mvdet.footage import Footage, Source
-from mvdet.footage.recording import Recording, mot_first_frame
+from mvdet.footage.folder import ImageFolder
+from mvdet.footage.recording import Recording, mot_first_frame, recorded
+from mvdet.footage.sources import date_lone_videos, open_source
 from mvdet.formats.addresses import is_stream, looks_like_address, origin
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import Calibration, read_calibration
@@ -22,6 +25,9 @@ from mvdet.formats.positions import read_positions
 from mvdet.geometry.camera import Size
 from mvdet.geometry.rig import Rig
 from mvdet.scene import Scene, Site, from_frame
+
+_SAME_RATE = 0.01
+"""So that 30 stands for 29.97."""
 
 
 def read(path: str, labels: str | None = None) -> Scene:
@@ -40,10 +46,9 @@ def read(path: str, labels: str | None = None) -> Scene:
     )
 
     def camera_boxes() -> dict[str, BoxLabels]:
-        first = mot_first_frame(footage)
         return {
-            entry.name: read_boxes(_beside(file, entry.boxes), True, first, entry.person_class)
-            for entry in scene.cameras
+            entry.name: _labelled_boxes(file, entry, footage, view)
+            for view, entry in enumerate(scene.cameras)
             if entry.boxes
         }
 
@@ -65,10 +70,19 @@ def read_site(file: Path) -> Site:
     with about(file):
         sizes: list[Size | None] = []
         for entry in scene.cameras:
-            frames = _beside(file, entry.frames) if entry.frames and not _is_stream(entry) else None
             with about(f"camera '{entry.name}'"):
-                sizes.append(open_source(frames).size if frames and frames.exists() else None)
+                paths = [] if _is_stream(entry) else [_beside(file, text) for text in entry.frames]
+                present = any(path.exists() or glob.glob(str(path)) for path in paths)
+                sizes.append(open_source(paths, entry.fps).size if present else None)
         return _site(file, scene, sizes)
+
+
+def _labelled_boxes(file: Path, entry: CameraEntry, footage: Footage, view: int) -> BoxLabels:
+    """By the scene's frame numbers. The file goes by its own camera's."""
+    path, recording = _beside(file, str(entry.boxes)), recorded(footage, "a camera's `boxes`")
+    boxes = read_boxes(path, True, mot_first_frame(footage, view), entry.person_class)
+    own = recording.own_numbers(view, recording.numbers).tolist()
+    return {n: boxes[k] for n, k in zip(recording.numbers.tolist(), own, strict=True) if k in boxes}
 
 
 def _beside(file: Path, text: str) -> Path:
@@ -82,11 +96,12 @@ def _beside(file: Path, text: str) -> Path:
 
 
 def _is_stream(entry: CameraEntry) -> bool:
-    return is_stream(entry.frames or "")
+    return len(entry.frames) == 1 and is_stream(entry.frames[0])
 
 
 def _open_footage(file: Path, scene: SceneFile) -> tuple[Footage, list[Size | None]]:
     offsets = [entry.offset for entry in scene.cameras]
+    rates = [entry.fps for entry in scene.cameras]
     if any(map(_is_stream, scene.cameras)):
         from mvdet.footage.live import LiveFootage
 
@@ -95,15 +110,38 @@ def _open_footage(file: Path, scene: SceneFile) -> tuple[Footage, list[Size | No
                 raise InputError(
                     f"camera '{entry.name}' is recorded and others are live, so they share no clock"
                 )
-        live = LiveFootage({entry.name: str(entry.frames) for entry in scene.cameras}, offsets)
+        live = LiveFootage({entry.name: entry.frames[0] for entry in scene.cameras}, offsets, rates)
         return live, live.sizes
     sources: dict[str, Source] = {}
     for entry in scene.cameras:
         with about(f"camera '{entry.name}'"):
             if not entry.frames:
                 raise InputError("it has no `frames`")
-            sources[entry.name] = open_source(_beside(file, entry.frames))
-    return Recording(sources, offsets, scene.fps), [source.size for source in sources.values()]
+            paths = [_beside(file, text) for text in entry.frames]
+            sources[entry.name] = open_source(paths, entry.fps)
+    date_lone_videos(list(sources.values()))
+    recording = Recording(sources, offsets, scene.fps, rates, scene.start_time)
+    _refuse_idle_fps(scene, recording)
+    return recording, [source.size for source in sources.values()]
+
+
+def _refuse_idle_fps(scene: SceneFile, recording: Recording) -> None:
+    """Beside videos alone, the scene's `fps` does nothing, and was surely meant to."""
+    unrated = [view for view, entry in enumerate(scene.cameras) if entry.fps is None]
+    sources = [recording.sources[view] for view in unrated]
+    if (
+        not scene.fps
+        or not sources
+        or any(isinstance(s, ImageFolder) or s.times is None for s in sources)
+    ):
+        return
+    if not any(math.isclose(rate, scene.fps, rel_tol=_SAME_RATE) for rate in recording.rates):
+        view = unrated[0]
+        raise InputError(
+            f"`fps: {scene.fps:g}` is for images, and the video of camera "
+            f"'{recording.names[view]}' states {recording.rates[view]:.4g} frames a second. If "
+            "that is wrong, give each camera its own `fps`; if it is right, remove the scene's"
+        )
 
 
 def _site(file: Path, scene: SceneFile, sizes: list[Size | None]) -> Site:

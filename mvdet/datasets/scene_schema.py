@@ -1,5 +1,6 @@
 """The keys of a scene file. docs/cameras.md describes them."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -23,6 +24,7 @@ from mvdet.settings import Settings
 T = TypeVar("T")
 AnyCase = Annotated[T, BeforeValidator(lambda value: str(value).lower())]
 Units = AnyCase[Literal["m", "cm", "mm", "in", "ft"]]
+Paths = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Point = tuple[float, float]
 Point3 = tuple[float, float, float]
 Polygon = Annotated[list[Point], Field(min_length=3, max_length=10_000)]
@@ -35,6 +37,13 @@ def _ratio(value: Any) -> Any:
     if len(parts) > 2 or not all(part > 0 for part in parts):
         raise ValueError("expected a positive number, such as 25 or 30000/1001")
     return parts[0] / parts[1] if len(parts) == 2 else parts[0]
+
+
+def _date(value: Any) -> Any:
+    try:
+        return datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("expected a date and time such as 2026-03-01T09:00:00+01:00") from None
 
 
 Rate = Annotated[PositiveFloat, BeforeValidator(_ratio)]
@@ -54,7 +63,7 @@ class _Entry(Settings):
 class CalibrationEntry(_Entry):
     """A file, keys written inline, or both: the inline keys add to the file."""
 
-    file: list[str] = Field(default_factory=list)
+    file: Paths = Field(default_factory=list)
     camera: str | None = None
     K: Matrix | None = None
     dist: Matrix | None = None
@@ -64,16 +73,12 @@ class CalibrationEntry(_Entry):
     P: Matrix | None = None
     size: Point | None = None
 
-    @field_validator("file", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
 
 class CameraEntry(_Entry):
     name: str = Field(min_length=1, max_length=100)
     calibration: CalibrationEntry
-    frames: str | None = None
+    frames: Paths = Field(default_factory=list)
+    fps: Rate | None = None
     offset: float = 0
     stretched: bool = False
     units: Units | None = None
@@ -112,6 +117,7 @@ class SceneFile(_Entry):
     floor: Floor | None = None
     area: Area | None = None
     fps: Rate | None = None
+    start_time: Annotated[datetime, BeforeValidator(_date)] | None = None
     labels: str | None = None
     test_from: NonNegativeInt | None = None
     zones: dict[str, Polygon] = Field(default_factory=dict)

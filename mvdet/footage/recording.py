@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from datetime import datetime
 from functools import partial
 from itertools import tee
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from mvdet.detections import Array
 from mvdet.errors import InputError
-from mvdet.footage import Footage, Shot, Source
+from mvdet.footage import Footage, Shot, Source, date_at, frame_rate
 from mvdet.geometry.camera import same_shape, size_of
 from mvdet.parallel import map_ahead
 
@@ -19,10 +20,17 @@ log = logging.getLogger(__name__)
 
 _REPORTS = 5
 """Lost frames that are named, per camera, before the rest are only counted."""
+_OUTAGE = 1.0
+"""Seconds without a picture from the first camera that are more than a few lost frames."""
+_FARTHEST = 1.0
+"""Seconds. However slow a camera is, a picture this far from a moment does not show it."""
 
 
 class Recording:
-    """The first camera numbers the frames; the others give their picture nearest in time."""
+    """The first camera numbers the frames; the others give their picture nearest in time.
+
+    Where it has no picture and another has, the count goes on at its rate.
+    """
 
     live = False
 
@@ -31,41 +39,98 @@ class Recording:
         sources: dict[str, Source],
         offsets: Sequence[float] = (),
         fps: float | None = None,
+        rates: Sequence[float | None] = (),
+        start: datetime | None = None,
     ) -> None:
+        """`fps` serves the cameras that have neither a clock nor one of the `rates`.
+
+        `start` is the date and time at which the footage begins, in place of what its names say.
+        """
         self.names, self.sources = list(sources), list(sources.values())
-        offsets = offsets or [0.0] * len(sources)
-        rates = [_rate(source) for source in self.sources]
-        fps = fps or next(filter(None, rates), None)
+        stated = zip(self.sources, rates or [None] * len(sources), strict=True)
+        own_rates = [frame_rate(source.times) or rate for source, rate in stated]
+        fps = fps or next(filter(None, own_rates), None)
         if fps is None and any(offsets):
             raise InputError("an `offset` is in seconds, so image folders need `fps` as well")
-        self.fps = rates[0] or fps
+        self.fps = own_rates[0] or fps
+        self.start, delays = _common_start(self.sources, start)
+        self.offsets = np.add(offsets or 0.0, delays).tolist()
+        self.rates = [rate or fps or 1 for rate in own_rates]
         self._clocks = [
-            offset + (source.numbers / (fps or 1) if source.times is None else source.times)
-            for source, offset in zip(self.sources, offsets, strict=True)
+            offset + (source.numbers / rate if source.times is None else source.times)
+            for source, offset, rate in zip(self.sources, self.offsets, self.rates, strict=True)
         ]
-        self._tolerances = [0.5001 / (rate or fps or 1) for rate in rates]
-        self.numbers, self._times = self.sources[0].numbers, self._clocks[0]
-        if self.sources[0].times is None:
-            # A picture lost from the first folder must not take the other cameras' with it.
-            alike = zip(self.sources, offsets, strict=True)
-            found = [s.numbers for s, offset in alike if s.times is None and offset == offsets[0]]
-            self.numbers = np.unique(np.concatenate(found))
-            self._times = offsets[0] + self.numbers / (fps or 1)
-        for view, name in enumerate(self.names):
-            if (self._nearest(view, self._clocks[0]) < 0).all():
+        self._check_overlap()
+        is_counted = self.sources[0].times is None
+        self.numbers, self._times = self._by_numbers() if is_counted else self._by_clock()
+
+    def _check_overlap(self) -> None:
+        views = range(len(self.names))
+        for view in [*views[1:], 0] if len(views) > 1 else ():
+            others = (self._clocks[other] for other in views if other != view)
+            if not any((self._nearest(view, clock) >= 0).any() for clock in others):
                 raise InputError(
-                    f"camera '{name}' has no frame at the same time as '{self.names[0]}'. "
-                    "Check the numbers in the file names, `fps` and `offset`"
+                    f"camera '{self.names[view]}' has no frame at the same time as any other. "
+                    "Check the numbers or times in the file names, `fps` and `offset`"
                 )
+
+    def _by_numbers(self) -> tuple[Array, Array]:
+        """The frames' numbers and times, when the first camera's pictures carry numbers."""
+        offset, rate = self.offsets[0], self.rates[0]
+        # A picture lost from the first folder must not take the other cameras' with it.
+        alike = [
+            source.numbers
+            for view, source in enumerate(self.sources)
+            if source.times is None and (self.offsets[view], self.rates[view]) == (offset, rate)
+        ]
+        numbers = np.unique(np.concatenate(alike))
+        if len(alike) < len(self.sources):
+            added = np.rint((self._missed(offset + numbers / rate) - offset) * rate).astype(int)
+            numbers = np.union1d(numbers, added[added >= 0])
+        return numbers, offset + numbers / rate
+
+    def _by_clock(self) -> tuple[Array, Array]:
+        own = self._clocks[0]
+        added = self._missed(own)
+        if self.sources[0].start is None:
+            # Labels count from a lone video's first frame, so none can come before it.
+            if len(added) and own[0] - added[0] > _OUTAGE:
+                log.warning(
+                    "frame 0 is the first of camera '%s', which begins %.0f s after another. "
+                    "To start earlier, list that one first",
+                    *(self.names[0], own[0] - added[0]),
+                )
+            added = added[added > own[0]]
+        times = np.sort(np.concatenate([own, added]))
+        return np.arange(len(times)), times
+
+    def _missed(self, own: Array) -> Array:
+        """Times at the first camera's rate at which only others have a picture."""
+        interval = 1 / self.rates[0]
+        usual = float(np.median(np.diff(own))) if len(own) > 1 else interval
+        # In undated footage, a few lost frames are no reason to shift the numbers of the rest.
+        shortest = 0 if self.sources[0].start else max(_OUTAGE, 5 * usual)
+        edges, found = np.concatenate([[-np.inf], own, [np.inf]]), [np.empty(0)]
+        for view, clock in enumerate(self._clocks[1:], 1):
+            after = np.searchsorted(own, clock) + 1
+            before, following = edges[after - 1], edges[after]
+            anchor = np.where(after > 1, before, following)
+            ticks = anchor + np.rint((clock - anchor) / interval) * interval
+            clear = np.minimum(
+                np.minimum(clock, ticks) - before, following - np.maximum(clock, ticks)
+            )
+            ticks = ticks[(clear > 0.75 * interval) & (following - before > shortest)]
+            found.append(ticks[self._nearest(view, ticks) >= 0])
+        return np.unique(np.concatenate(found))
 
     def _nearest(self, view: int, times: Array) -> Array:
         clock = self._clocks[view]
         after = np.minimum(np.searchsorted(clock, times), len(clock) - 1)
         before = np.maximum(after - 1, 0)
         index = np.where(times - clock[before] <= clock[after] - times, before, after)
-        tolerance = self._tolerances[view]
+        tolerance = 0.5001 / self.rates[view]
         if self.sources[view].times is not None:
-            tolerance *= 1.5  # The time stamps of videos jitter.
+            tolerance = min(1.5 * tolerance, _FARTHEST)  # Time stamps jitter.
         return np.where(np.abs(clock[index] - times) <= tolerance, index, -1)
 
     def _row(self, number: int) -> int | None:
@@ -130,18 +195,30 @@ class Recording:
                     own = [
                         int(s.numbers[self._index(v, number)]) for v, s in enumerate(self.sources)
                     ]
-                    yield Shot(number, self.time(number), images, own)
+                    time = self.time(number)
+                    yield Shot(number, time, images, own, date_at(self.start, time))
         for name, count in lost.items():
             if count > _REPORTS:
                 log.warning("camera '%s' was lacking in %d frames in all", name, count)
 
 
-def _rate(source: Source) -> float | None:
-    if source.times is None or len(source.times) < 2:
-        return None
-    # The mean, since some containers round to milliseconds; but without the gaps of lost frames.
-    gaps = np.diff(source.times[:10_000])
-    return 1 / max(float(gaps[gaps <= 1.5 * np.median(gaps)].mean()), 1e-6)
+def _common_start(
+    sources: Sequence[Source], stated: datetime | None
+) -> tuple[datetime | None, list[float]]:
+    """When the earliest dated camera begins, and by how many seconds each camera is later."""
+    dates = [source.start for source in sources]
+    known = [date for date in dates if date]
+    if not known:
+        return stated, [0.0] * len(sources)
+    if len({date.tzinfo is None for date in known}) > 1:
+        if stated is None or stated.tzinfo is None:
+            raise InputError(
+                "some cameras' files are named in local time, and some in a stated zone or in "
+                "seconds since 1970. Add `start_time`, with its zone"
+            )
+        dates = [date and date.replace(tzinfo=date.tzinfo or stated.tzinfo) for date in dates]
+    earliest = min(date for date in dates if date)
+    return stated or earliest, [(date - earliest).total_seconds() if date else 0 for date in dates]
 
 
 def mot_first_frame(footage: Footage, view: int = 0) -> int:

@@ -1,6 +1,7 @@
 """Norpix .seq videos, as in Caltech Pedestrian."""
 
 import struct
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,9 +20,10 @@ _COMPRESSED = (102, 201, 1, 2)
 
 class SeqFile:
     times: Array | None = None
+    start: datetime | None = None
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.files = path, [path]
         with reading(path, "a .seq file"), path.open("rb") as file:
             header, length = file.read(1024), path.stat().st_size
             if len(header) < 1024 or not header.startswith(MAGIC):

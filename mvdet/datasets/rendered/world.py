@@ -1,7 +1,10 @@
 """A room with people in it, drawn through any rig, with exact labels and masks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -116,6 +119,8 @@ class World:
 
 class _RenderedView:
     times: Array | None = None
+    start: datetime | None = None
+    files: Sequence[Path] = ()
 
     def __init__(self, world: World, view: int) -> None:
         self.world, self.view = world, view
