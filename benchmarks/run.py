@@ -87,7 +87,8 @@ def python_call(checkpoint: Path, *data: str, size: tuple[int, int] | None = Non
     from mvdet.models.trained import TrainedModel
 
     scene, model = open_scene(load("detect", list(data))["data"]), TrainedModel.load(checkpoint)
-    model.network.spec = model.spec.model_copy(update={"input_size": size})
+    if size:
+        model.network.spec, model.scale = model.spec.model_copy(update={"input_size": size}), None
     detector, shot = (
         Detector(model, scene.site),
         next(scene.footage.shots(list(scene.footage.select())[-1:])),
@@ -223,7 +224,7 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
             "7 cameras, 10x the people": ring_scene(work, people=100),
             "7 cameras, 10x the frames": ring_scene(work, frames=400),
         }.items():
-            yield name, per_frame, "detect", small, f"data.path={scene}"
+            yield name, per_frame, "detect", small, f"data.path={scene}", "other_site=true"
     if group == "parts":
         scene = large_scene(data, work / "large-scene")
         yield "crop model, per crop", crop_model

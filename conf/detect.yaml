@@ -13,3 +13,4 @@ defaults:
   - _self_
 
 resume: false      # go on from where the run in `out` stopped
+other_site: false  # run a checkpoint that was trained at another site

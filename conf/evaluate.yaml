@@ -15,3 +15,4 @@ detections: null     # a CSV, or a folder of Caltech result files, to score inst
 labels: null         # a CSV; default: the labels of `data`
 radius: 0.5          # metres within which a detection matches a label
 track_radius: 1.0    # the same for IDF1, MOTA and HOTA
+score_seen: false    # also score frames that the checkpoint was trained on

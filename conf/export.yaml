@@ -8,3 +8,4 @@ defaults:
 
 checkpoint: ???
 threshold: null    # for the metadata; default: the one chosen in training
+other_site: false  # export a checkpoint that was trained at another site

@@ -17,3 +17,4 @@ study: ???
 checkpoint: ???
 folds: 5
 test_frames: null    # the most whole frames to score, per fold; null is all
+score_seen: false    # also score frames that the checkpoint was trained on

@@ -23,4 +23,5 @@ defaults:
 
 stage: auto        # both, mono or multiview; auto is both, or multiview when `init` is given
 test_frames: null  # the most whole frames to test on; null is all
+score_seen: false  # also test on frames that `init` was trained on
 miniatures: null   # render stand-ins for both data sets first: {clips, frames, labelled}

@@ -44,17 +44,21 @@ class Detector:
         threshold: float | None = None,
         device: str = "auto",
         precision: Precision = "auto",
+        other_site: bool = False,
     ) -> None:
         if threshold is not None and not 0 < threshold <= 1:
             raise InputError(f"threshold={threshold} must be above 0 and at most 1")
-        if model.rig and not site.rig.is_part_of(model.rig):
-            log.warning(
-                "this checkpoint was trained on another rig, so expect lower accuracy. "
-                "`mvdet adapt` trains one for this rig, with no labels"
+        if not model.knows(site.rig):
+            cause = (
+                "this checkpoint was trained at another site, and may find people who are not "
+                "there. `mvdet adapt` trains one for these cameras, with no labels"
             )
+            if not other_site:
+                raise InputError(f"{cause}; other_site=true runs it as it is")
+            log.warning("%s", cause)
         self.rig, self.nms = site.rig, model.spec.nms
         self.threshold = model.threshold if threshold is None else threshold
-        self.layout = Layout(model.spec, site)
+        self.layout = Layout(model.spec, site, model.scale_for(site.rig))
         self.scorer = Scorer(model, self.layout, pick_device(device), precision)
 
     @classmethod
@@ -65,13 +69,14 @@ class Detector:
         threshold: float | None = None,
         device: str = "auto",
         precision: Precision = "auto",
+        other_site: bool = False,
     ) -> Self:
         """`scene` is a scene file. Its cameras need no `frames`, and no stream is opened."""
         from mvdet.datasets.scene_file import read_site
 
         site = read_site(Path(scene).expanduser())
         model = TrainedModel.load(Path(checkpoint).expanduser())
-        return cls(model, site, threshold, device, precision)
+        return cls(model, site, threshold, device, precision, other_site)
 
     @property
     def grid(self) -> Grid:

@@ -44,12 +44,25 @@ def score_positions(
     )
 
 
+def labelled_frames(scene: Scene) -> list[int]:
+    """Those with labels on the floor, or else with boxes."""
+    boxed = {frame for boxes in scene.boxes.values() for frame in boxes}
+    return sorted(scene.labels if scene.read_labels or not boxed else boxed)
+
+
+def all_seen(scene: Scene) -> bool:
+    """Whether the model at hand was trained on every labelled test frame."""
+    return bool(scene.unscored) and not any(map(scene.is_scored, labelled_frames(scene)))
+
+
 def test_numbers(scene: Scene) -> list[int]:
-    """The test frames that have labels on the floor, or boxes."""
-    labelled = {frame for boxes in scene.boxes.values() for frame in boxes}
-    if scene.read_labels or not labelled:
-        labelled = set(scene.labels)
-    numbers = sorted(filter(scene.is_test, labelled))
+    """The labelled frames that are to be scored."""
+    if all_seen(scene):
+        raise InputError(
+            f"{scene.name}: the model was trained on all the labelled test frames. Label later "
+            "ones, or add score_seen=true"
+        )
+    numbers = list(filter(scene.is_scored, labelled_frames(scene)))
     footage = recorded(scene.footage, "evaluation")
     if not any(number in footage for number in numbers):
         raise InputError(

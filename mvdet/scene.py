@@ -63,6 +63,8 @@ class Scene:
     """A data set's own sparse training examples."""
     test_frames: range | None = None
     """The frame numbers that are never trained on."""
+    unscored: tuple[range, ...] = ()
+    """Frame numbers that are not scored, since the model at hand was trained on them."""
     zones: dict[str, Array] = field(default_factory=dict)
     lines: dict[str, Array] = field(default_factory=dict)
 
@@ -92,6 +94,12 @@ class Scene:
     def is_test(self, frame: int) -> bool:
         """With no split, every frame is there to be scored."""
         return self.test_frames is None or frame in self.test_frames
+
+    def is_scored(self, frame: int) -> bool:
+        return self.is_test(frame) and not any(frame in span for span in self.unscored)
+
+    def scored(self, frames: Array) -> Array:
+        return np.vectorize(self.is_scored, otypes=[bool])(frames.astype(object))
 
     def held_out(self, frames: Array) -> Array:
         return np.vectorize(self.is_test, otypes=[bool])(frames.astype(object))

@@ -95,7 +95,12 @@ def nms(study: Study) -> tuple[Rows, Figure]:
     """Figure 8: the metrics against the threshold of the model's own kind of NMS."""
     scene, spec, trainer = with_test_split(study.scene), study.model.spec.nms, study.recipe.trainer
     detector = Detector(
-        study.model, scene.site, None, str(training_device(trainer)), trainer.precision
+        study.model,
+        scene.site,
+        None,
+        str(training_device(trainer)),
+        trainer.precision,
+        other_site=True,
     )
     key = "overlap" if spec.kind == "rectangles" else "radius"
     totals = dict.fromkeys((step / 10 for step in range(1, 10)), Counts())
@@ -121,9 +126,10 @@ def folds(study: Study) -> tuple[Rows, Figure]:
                 f"{len(scene.rig)}; choose as many with data.views"
             )
         model = replace(model, cameras=scene.rig.names)  # On a new rig, views pair up in order.
-    frames = sorted(scene.labels)
+    frames = sorted(filter(scene.is_scored, scene.labels))
     if len(frames) < 2 * study.folds:
-        raise InputError(f"{len(frames)} labelled frames are too few for folds={study.folds}")
+        new = " that are new to the model" if scene.unscored else ""
+        raise InputError(f"{len(frames)} labelled frames{new} are too few for folds={study.folds}")
     untuned, tuned = study.score(model, scene), []
     for fold, stretch in enumerate(np.array_split(frames, study.folds)):
         split = replace(scene, test_frames=range(stretch[0], stretch[-1] + 1))

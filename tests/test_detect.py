@@ -85,18 +85,6 @@ def test_ignored_polygons_hide_what_is_in_them(site, checkpoint):
     assert detect(checkpoint, save_scene(content), "start=95") == {}
 
 
-def test_scoring_training_frames_is_pointed_out(site, checkpoint):
-    content = site.content()
-    del content["test_from"]
-    assert "start=80" in mvdet(
-        "evaluate",
-        f"checkpoint={checkpoint}",
-        f"data.path={save_scene(content)}",
-        "start=78",
-        "report=false",
-    )
-
-
 class Trap:
     def __reduce__(self):
         return Path.touch, (Path("sprung"),)

@@ -127,7 +127,7 @@ def test_a_stretched_video_needs_one_line(data, checkpoint):
     )
     cameras[1]["stretched"] = True
     save_scene({"units": "mm", "cameras": cameras})
-    assert "mvdet adapt" in mvdet(*arguments)
+    assert "mvdet adapt" in mvdet(*arguments, "other_site=true")
 
 
 def check(content, *arguments, code):

@@ -40,9 +40,9 @@ def run(config: Config) -> None:
         [f"data.path={file}", f"checkpoint={out / 'model.ckpt'}", "track=true", "video=true"],
     )
     scene = replace(open_scene(scoring["data"]), name=rendered.name)
-    train_and_save(scene, recipe, init, out)
+    model, _ = train_and_save(scene, recipe, init, out)
     settings, numbers = options(EvaluateOptions, scoring), test_numbers(scene)
-    method = Method(scene, settings, numbers, candidates=True)
+    method = Method(scene, settings, numbers, model, candidates=True)
     metrics = evaluate_method(method, numbers, settings, out)
     for frame in method.find(scene.footage.shots(spread(numbers, 4))):
         picture = Mosaic(scene).draw(frame.shot, frame.people, scene.labels[frame.shot.number])

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mvdet.commands.config import Config, open_scene, options
-from mvdet.commands.finding import WRITES, FindOptions, Method
+from mvdet.commands.finding import WRITES, FindOptions, Method, load_model
 from mvdet.commands.output import Output
 from mvdet.errors import InputError
 from mvdet.formats.results import drop_unfinished, read_moments
@@ -24,7 +24,7 @@ def run(config: Config) -> None:
         raise InputError(
             f"{scene.name} has no frames from start={settings.start} to stop={settings.stop}"
         )
-    method = Method(scene, settings, numbers)
+    method = Method(scene, settings, numbers, load_model(settings))
     out = output.open()
     if output.resume:
         numbers = _remaining(numbers, method, out)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import PositiveFloat
 
 from mvdet.commands.config import Config, load, open_data, open_scene, options
-from mvdet.commands.finding import WRITES, FindOptions, Method
+from mvdet.commands.finding import WRITES, FindOptions, Method, load_model
 from mvdet.commands.output import Output
 from mvdet.errors import InputError
 from mvdet.evaluation import evaluate_frames, score_positions, test_numbers
@@ -16,7 +16,6 @@ from mvdet.footage.recording import recorded
 from mvdet.formats.positions import read_positions
 from mvdet.formats.tables import write_table
 from mvdet.metrics.miss_rate import miss_rate
-from mvdet.scene import Scene
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +27,8 @@ class EvaluateOptions(FindOptions):
     labels: str | None
     radius: PositiveFloat
     track_radius: PositiveFloat
+    score_seen: bool
+    other_site: bool = True
 
 
 def run(config: Config) -> None:
@@ -43,10 +44,14 @@ def run(config: Config) -> None:
         if settings.labels:
             file = Path(settings.labels).expanduser()
             scene = replace(scene, read_labels=lambda: read_positions(file))
-        numbers = []
+        model, numbers = load_model(settings), []
+        if model and not settings.score_seen:
+            from mvdet.models.seen import without_seen
+
+            scene = without_seen(scene, model.seen)
         if scene.read_labels or scene.examples is None:
             numbers = _in_range(test_numbers(scene), settings)[:: settings.step]
-        method = Method(scene, settings, numbers, candidates=True)
+        method = Method(scene, settings, numbers, model, candidates=True)
         metrics = _score_examples(method) | evaluate_method(
             method, numbers, settings, output.open()
         )
@@ -59,7 +64,8 @@ def _in_range(numbers: list[int], settings: EvaluateOptions) -> list[int]:
     ]
     if not chosen:
         raise InputError(
-            f"no labelled frame lies from start={settings.start} to stop={settings.stop}"
+            f"no labelled frame that is to be scored lies from start={settings.start} to "
+            f"stop={settings.stop}"
         )
     return chosen
 
@@ -93,7 +99,7 @@ def _score_files(detections: Path, settings: EvaluateOptions, config: Config) ->
 
 
 def _score_examples(method: Method) -> dict[str, float]:
-    if method.scene.examples is None or not method.options.checkpoint:
+    if method.scene.examples is None or method.model is None:
         return {}
     from mvdet.models.hardware import pick_device
     from mvdet.training.options import Sampling
@@ -102,17 +108,6 @@ def _score_examples(method: Method) -> dict[str, float]:
     sampling = Sampling.parse(load("train", [])["sampling"] | method.model.sampling)
     device = pick_device(method.options.device)
     return score_examples(method.model, method.scene, sampling, device, method.options.precision)
-
-
-def _warn_if_seen(method: Method, scene: Scene, numbers: list[int]) -> None:
-    if method.options.checkpoint and method.model.frames and scene.rig.is_part_of(method.model.rig):
-        first, last = method.model.frames
-        if seen := sum(first <= number <= last for number in numbers):
-            log.warning(
-                "%d of these frames have numbers that the model was trained on (%d to %d). "
-                "If this is the same footage, add start=%d",
-                *(seen, first, last, last + 1),
-            )
 
 
 def evaluate_method(
@@ -125,7 +120,6 @@ def evaluate_method(
             "%s has no labels of whole frames, so there is no MODA; give labels=FILE", scene.name
         )
         return {}
-    _warn_if_seen(method, scene, numbers)
     shown = numbers
     if settings.track and settings.step == 1:
         # A tracker needs the frames between the labelled ones too.

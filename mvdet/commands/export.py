@@ -14,6 +14,7 @@ from mvdet.settings import Settings
 class ExportOptions(Settings):
     checkpoint: str
     threshold: float | None
+    other_site: bool
 
 
 def run(config: Config) -> None:
@@ -24,6 +25,7 @@ def run(config: Config) -> None:
     site = read_site(Path(data["path"]).expanduser()) if own else open_scene(data).site
     model = TrainedModel.load(Path(settings.checkpoint).expanduser())
     export_onnx(
-        Detector(model, site, settings.threshold, "cpu", "fp32"), output.open() / "model.onnx"
+        Detector(model, site, settings.threshold, "cpu", "fp32", settings.other_site),
+        output.open() / "model.onnx",
     )
     output.finish()

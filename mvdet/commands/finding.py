@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -29,6 +29,9 @@ from mvdet.semantic.refine import RefineOptions, Refiner
 from mvdet.settings import Precision, Settings
 from mvdet.tracking import summary
 from mvdet.tracking.tracker import Tracker, TrackerOptions
+
+if TYPE_CHECKING:
+    from mvdet.models.trained import TrainedModel
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +69,17 @@ class FindOptions(MethodOptions):
     video: bool
     occupancy: bool
     report: bool
+    other_site: bool
+
+
+def load_model(options: FindOptions) -> "TrainedModel | None":
+    if (options.method == "model") != bool(options.checkpoint):
+        raise InputError("give either checkpoint=FILE, or method=fusion, which needs no training")
+    if options.checkpoint is None:
+        return None
+    from mvdet.models.trained import TrainedModel
+
+    return TrainedModel.load(Path(options.checkpoint).expanduser())
 
 
 class Method:
@@ -74,13 +88,10 @@ class Method:
         scene: Scene,
         options: FindOptions,
         numbers: Iterable[int],
+        model: "TrainedModel | None",
         candidates: bool = False,
     ) -> None:
         """With `candidates`, the frames `numbers` also carry the people below the threshold."""
-        if (options.method == "model") != bool(options.checkpoint):
-            raise InputError(
-                "give either checkpoint=FILE, or method=fusion, which needs no training"
-            )
         if options.occupancy and options.method == "fusion":
             raise InputError(
                 "occupancy=true needs a checkpoint; fusion has no per-cell probabilities"
@@ -95,14 +106,15 @@ class Method:
         )
         self.refiner = Refiner(scene, options.refine, options.device) if options.refine else None
         self.grid: Grid = scene.site.grid
-        if options.checkpoint:
+        self.model = model
+        if model:
             from mvdet.detector import Detector
-            from mvdet.models.trained import TrainedModel
 
-            self.model = TrainedModel.load(Path(options.checkpoint).expanduser())
-            self.threshold = options.threshold or self.model.threshold
+            self.threshold = options.threshold or model.threshold
             lowest = min(self.threshold, THRESHOLDS[0]) if candidates else self.threshold
-            detector = Detector(self.model, scene.site, lowest, options.device, options.precision)
+            detector = Detector(
+                model, scene.site, lowest, options.device, options.precision, options.other_site
+            )
             self.find, self.grid = (
                 pipeline.by_model(detector, self.threshold, self.refiner, live),
                 detector.grid,

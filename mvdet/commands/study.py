@@ -1,5 +1,6 @@
 """mvdet study"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -8,8 +9,10 @@ from pydantic import Field, PositiveInt
 from mvdet.commands.config import Config, open_scene, options
 from mvdet.commands.output import Output
 from mvdet.formats.tables import format_rows, write_table
+from mvdet.models.seen import without_seen
 from mvdet.models.trained import TrainedModel
 from mvdet.studies import STUDIES, Study
+from mvdet.training.multiview import with_test_split
 from mvdet.training.options import Recipe
 
 
@@ -18,6 +21,7 @@ class StudyOptions(Recipe):
     checkpoint: str
     folds: int = Field(ge=2)
     test_frames: PositiveInt | None
+    score_seen: bool
 
 
 def run(config: Config) -> None:
@@ -32,6 +36,10 @@ def run(config: Config) -> None:
         TrainedModel.load(Path(settings.checkpoint).expanduser()),
         open_scene(config["data"]),
     )
+    if not settings.score_seen:
+        # The folds are scored on all of the footage, and the other studies on its test split.
+        split = replace(scene, test_frames=None) if name == "folds" else with_test_split(scene)
+        scene = without_seen(split, model.seen)
     recipe, out = settings.model_copy(update={"model": model.spec}), output.open()
     rows, chart = STUDIES[name](
         Study(model, scene, recipe, settings.folds, settings.test_frames, out)

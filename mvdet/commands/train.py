@@ -13,8 +13,10 @@ from pydantic import PositiveInt
 
 from mvdet.commands.config import Config, open_data, open_scene, options
 from mvdet.commands.output import Output
+from mvdet.evaluation import all_seen
 from mvdet.formats.files import read_json, write_json
 from mvdet.models.backbones import build_trunk
+from mvdet.models.seen import without_seen
 from mvdet.models.trained import TrainedModel
 from mvdet.parallel import is_worker
 from mvdet.scene import Scene
@@ -41,6 +43,7 @@ class TrainOptions(Recipe):
     stage: Literal["auto", "both", "mono", "multiview"]
     miniatures: Miniatures | None
     test_frames: PositiveInt | None
+    score_seen: bool
 
 
 def load_init(recipe: Recipe) -> TrainedModel | None:
@@ -62,6 +65,16 @@ def _keep(model: TrainedModel, out: Path) -> None:
     if not is_worker():
         model.save(out / "model.ckpt")
         (out / "last.ckpt").unlink(missing_ok=True)
+
+
+def _test(model: TrainedModel, scene: Scene, settings: TrainOptions) -> dict[str, float]:
+    scene = scene if settings.score_seen else without_seen(scene, model.seen)
+    if scene.read_labels and all_seen(scene):
+        log.warning("no test frame is new to the model, so it has no test score")
+        return {"threshold": model.threshold}
+    device, precision = training_device(settings.trainer), settings.trainer.precision
+    frames = score_frames(model, scene, device, precision, settings.test_frames)
+    return frames | score_examples(model, scene, settings.sampling, device, precision)
 
 
 def run(config: Config, shared: Path | None = None) -> None:
@@ -123,9 +136,5 @@ def run(config: Config, shared: Path | None = None) -> None:
                 write_json(folder / "metrics.json", mono().evaluate(first))
         metrics |= read_json(folder / "metrics.json")
     if scene is not None:
-        device, precision = training_device(settings.trainer), settings.trainer.precision
-        tested = score_frames(model, scene, device, precision, settings.test_frames)
-        metrics = (
-            tested | score_examples(model, scene, settings.sampling, device, precision) | metrics
-        )
+        metrics = _test(model, scene, settings) | metrics
     output.finish(metrics)

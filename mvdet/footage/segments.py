@@ -25,8 +25,10 @@ def set_rate(video: VideoFile, fps: float | None) -> VideoFile:
     """Play it at its true rate. Its gaps stretch along."""
     if fps:
         stated = frame_rate(video.times)
-        unstamped = video.times is None or stated is None
-        video.times = video.numbers / fps if unstamped else video.times * stated / fps  # type: ignore[operator]
+        if video.times is None or stated is None:
+            video.times = video.numbers / fps
+        else:
+            video.times = video.times * (stated / fps)
     return video
 
 
@@ -95,6 +97,7 @@ class Segments:
         videos = _open_all(paths, fps)
         dates = _dates(videos)
         self.start = min(dates) if dates else None
+        starts: list[float] | None
         if dates and self.start:
             videos = [
                 video for _, video in sorted(zip(dates, videos, strict=True), key=itemgetter(0))

@@ -9,7 +9,8 @@ import torch
 from mvdet.errors import InputError
 from mvdet.formats.files import atomic
 
-FORMAT = 1
+FORMAT = 2
+OLDEST_FORMAT = 1
 
 
 def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
@@ -33,9 +34,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     content = read_tensors(path)
     if not isinstance(content, dict) or "mvdet_format" not in content:
         raise InputError(f"{path}: not an mvdet checkpoint")
-    if content["mvdet_format"] != FORMAT:
+    if content["mvdet_format"] not in range(OLDEST_FORMAT, FORMAT + 1):
         raise InputError(
             f"{path}: checkpoint format {content['mvdet_format']}, but this release reads "
-            f"format {FORMAT}; upgrade mvdet"
+            f"formats {OLDEST_FORMAT} to {FORMAT}; upgrade mvdet"
         )
     return content

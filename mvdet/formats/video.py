@@ -32,7 +32,7 @@ class Display:
 
     def __init__(self, first: av.VideoFrame) -> None:
         tag = first.side_data.get("DISPLAYMATRIX")
-        matrix = np.frombuffer(bytes(tag), np.int32).reshape(3, 3) if tag else np.eye(3)
+        matrix: Array = np.frombuffer(bytes(tag), np.int32).reshape(3, 3) if tag else np.eye(3)
         self._swapped = abs(matrix[0, 1]) > abs(matrix[0, 0])
         signs = matrix[[1, 0], [0, 1]] if self._swapped else np.diag(matrix)[:2]
         self._x, self._y = np.where(signs < 0, -1, 1)
@@ -46,7 +46,7 @@ class Display:
 
 def has_clock(container: av.container.InputContainer) -> bool:
     """For a raw stream, FFmpeg makes up stamps at 25 frames a second."""
-    return not container.format.flags & av.format.Flags.no_timestamps.value
+    return not av.format.Flags(container.format.flags) & av.format.Flags.no_timestamps
 
 
 def decoded(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame] | None:
@@ -79,7 +79,7 @@ class VideoFile:
             if not len(self._packets):
                 _no_frames()
             kind = container.format.name
-            unordered = kind in _STAMPED_AS_DECODED or np.isnan(self._packets.pts).any()
+            unordered = kind in _STAMPED_AS_DECODED or bool(np.isnan(self._packets.pts).any())
             stamps = self._packets.stamps(unordered, wraps=kind.startswith("mpeg"))
             tick = float(self._stream.time_base or 0) if has_clock(container) else 0
             self.created = container.metadata.get("creation_time")
@@ -131,9 +131,9 @@ class VideoFile:
         first = next(frames, None) or _no_frames()
         self._display = Display(first)
         self.size = size_of(self._display(first))
-        shown = ~self._packets.is_hidden & (self._ranks >= first.pts)
+        shown = ~self._packets.is_hidden & (self._ranks >= (first.pts or 0))
         if unordered and self._stream.codec_context.has_b_frames:
-            early = [first.pts, *(frame.pts for frame in itertools.islice(frames, _REORDERING))]
+            early = [frame.pts or 0 for frame in (first, *itertools.islice(frames, _REORDERING))]
             shown[: key + _REORDERING // 2] = np.isin(self._ranks, early)[: key + _REORDERING // 2]
             # Ranks can now be had only by counting the frames as they come, from the first.
             self._counted, self._keys, self._key_ranks = shown, self._keys[:1], self._key_ranks[:1]
@@ -151,7 +151,7 @@ class VideoFile:
     def _seek_before(self, key: int) -> bool:
         """Containers land where they like, so the place is verified."""
         container = self._container or self._open()
-        earlier = self._keys[max(np.searchsorted(self._keys, key) - 1, 0)]
+        earlier = self._keys[max(int(np.searchsorted(self._keys, key)) - 1, 0)]
         for stamp in self._packets.pts[[key, earlier]]:
             try:
                 container.seek(int(stamp), stream=self._stream)
@@ -159,7 +159,7 @@ class VideoFile:
                 return False
             packets = self._demux(container)
             packet = next(packets, None)
-            index = packet and self._packets.find(packet)
+            index = None if packet is None else self._packets.find(packet)
             if packet and index is not None and index <= key:
                 self._ahead = enumerate(itertools.chain([packet], packets), index)
                 self._next = index

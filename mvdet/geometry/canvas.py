@@ -8,11 +8,14 @@ import cv2
 import numpy as np
 
 from mvdet.detections import Array
+from mvdet.errors import InputError
 from mvdet.geometry.camera import GREY, Camera, Size, resizing, size_of
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.rig import Rig
 
 MAX_PIXELS = 1920 * 1088
+_MOST_GROWTH = 4
+"""By which a larger area may take a trained model's input past MAX_PIXELS."""
 _STRIDE = 16
 
 
@@ -44,12 +47,40 @@ class Canvas:
             scale = min(scale, np.sqrt(MAX_PIXELS / unit[0]))
             width, height = (max(2, round(side / _STRIDE)) * _STRIDE for side in unit * scale)
             size = width, height
+        return cls._centred(rig, cuts, (size / extents).min(axis=1), size)
+
+    @classmethod
+    def at_scale(cls, rig: Rig, xy: Array, focals: Array, usual: Size) -> Self:
+        """Cut as `fit` does, but scale each view to a focal length in the input's pixels.
+
+        The input has the `usual` size if the cuts fill most of it.
+        """
+        cylinders = Cylinders.project(rig, xy)
+        cuts = [_cut(camera, cylinders[:, view]) for view, camera in enumerate(rig)]
+        zooms = focals / _focals(rig)
+        needed = (np.array([extent for _, extent in cuts]) * zooms[:, None]).max(axis=0)
+        if (needed < np.add(usual, 1)).all() and needed.prod() > math.prod(usual) / 2:
+            return cls._centred(rig, cuts, zooms, usual)
+        width, height = (max(2, math.ceil(side / _STRIDE)) * _STRIDE for side in needed)
+        if width * height > _MOST_GROWTH * MAX_PIXELS:
+            raise InputError(
+                f"at the scale that this model was trained at, the area needs {width}x{height} "
+                "pixels of each view. Make the area smaller, or train on the whole of it"
+            )
+        return cls._centred(rig, cuts, zooms, (width, height))
+
+    @classmethod
+    def _centred(cls, rig: Rig, cuts: list[tuple[Array, Array]], zooms: Array, size: Size) -> Self:
         affines = []
-        for affine, extent in cuts:
-            zoom = (size / extent).min()
+        for (affine, extent), zoom in zip(cuts, zooms, strict=True):
             x, y = (size - zoom * extent - 1) / 2
             affines.append(np.array([[zoom, 0, x], [0, zoom, y], [0, 0, 1]]) @ affine)
         return cls(size, np.stack(affines), rig)
+
+    @property
+    def focals(self) -> Array:
+        """(V,) focal lengths in the input's pixels. They fix how large a person comes out."""
+        return _focals(self.rig) * np.linalg.norm(self.affines[:, 0, :2], axis=1)
 
     def halvings(self, view: int, size: Size) -> int:
         """How often a picture of `size` is halved before bilinear sampling, lest it alias."""
@@ -74,6 +105,10 @@ class Canvas:
         affine = self.affine_from(view, size_of(image))
         affine = affine if then is None else then @ affine
         return cv2.warpAffine(image, affine[:2], self.size, out, borderValue=GREY)
+
+
+def _focals(rig: Rig) -> Array:
+    return np.sqrt([camera.K[0, 0] * camera.K[1, 1] for camera in rig])
 
 
 def quarter_turn(cylinders: Cylinders) -> Array:

@@ -40,7 +40,7 @@ def box_containment(a: Array, b: Array) -> Array:
 
 def mostly_within(boxes: Array, regions: Array) -> Array:
     """Which boxes have half of their area or more in one of the regions."""
-    return (box_intersection(boxes, regions) >= 0.5 * box_area(boxes)[:, None]).any(axis=1)
+    return np.any(box_intersection(boxes, regions) >= 0.5 * box_area(boxes)[:, None], axis=1)
 
 
 def corners(xywh: Array) -> Array:

@@ -11,6 +11,7 @@ from mvdet.errors import InputError
 from mvdet.geometry.camera import Camera, lift
 from mvdet.geometry.cylinders import PERSON_HEIGHT, Cylinders
 from mvdet.geometry.grid import Grid
+from mvdet.geometry.same_site import Signature
 
 MAX_CAMERAS = 256
 
@@ -70,15 +71,9 @@ class Rig(tuple[Camera, ...]):
     def clip(self, boxes: Array) -> Array:
         return np.clip(boxes, 0, np.tile([camera.size for camera in self], 2))
 
-    def signature(self) -> dict[str, list[float]]:
+    def signature(self) -> Signature:
         """Each camera's centre and viewing direction, by which a rig is known again."""
         return {camera.name: [*camera.centre.tolist(), *camera.R[2].tolist()] for camera in self}
-
-    def is_part_of(self, signature: dict[str, list[float]]) -> bool:
-        """Whether every camera stands where one of `signature` stood, whatever its name."""
-        known = np.reshape(list(signature.values()), (-1, 6))
-        gaps = np.abs(np.array(list(self.signature().values()))[:, None] - known)
-        return bool((gaps < [0.3] * 3 + [0.06] * 3).all(axis=-1).any(axis=1).all())
 
 
 def _looks_backwards(camera: Camera, area: Grid | None) -> bool:

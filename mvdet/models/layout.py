@@ -1,9 +1,12 @@
 """How a model sees one site, and how its map of scores becomes people."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit, logit
 
 from mvdet.detections import Array, Detections
+from mvdet.geometry.camera import Size
 from mvdet.geometry.canvas import Canvas
 from mvdet.models.nms import centroids, nms_boxes, nms_points, peaks
 from mvdet.models.spec import ModelSpec, NmsSpec
@@ -13,10 +16,18 @@ _CENTROID_REACH = 0.25
 """Metres around a peak over which its position is averaged."""
 
 
+class Scale(NamedTuple):
+    """How large the views were shown to a model in training."""
+
+    size: Size
+    focals: list[float]
+    """In the input's pixels, for each camera in the rig's order."""
+
+
 class Layout:
     """The grid with its margin, the network's input, and the cells' cylinders in that input."""
 
-    def __init__(self, spec: ModelSpec, site: Site) -> None:
+    def __init__(self, spec: ModelSpec, site: Site, scale: Scale | None = None) -> None:
         self.site, self.margin = site, spec.margin
         self.area = site.regrid(spec.cell)
         self.grid = self.area.padded(spec.margin)
@@ -24,7 +35,12 @@ class Layout:
         size = spec.input_size
         if size is None and spec.person_height is None:
             size = max(camera.size for camera in site.rig)
-        self.canvas = Canvas.fit(site.rig, site.places(), spec.person_height or 0, size)
+        if scale:
+            self.canvas = Canvas.at_scale(
+                site.rig, site.places(), np.array(scale.focals), scale.size
+            )
+        else:
+            self.canvas = Canvas.fit(site.rig, site.places(), spec.person_height or 0, size)
         self.cylinders = site.cylinders(self.grid).warped(self.canvas.affines)
         self.inside = site.contains(self.grid.centres).reshape(self.grid.shape)
 

@@ -1,5 +1,6 @@
 """A network with what training learnt beside its weights."""
 
+import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +9,10 @@ from mvdet.errors import InputError
 from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.formats.files import reading
 from mvdet.geometry.rig import Rig
+from mvdet.geometry.same_site import Signature, match_cameras
+from mvdet.models.layout import Scale
 from mvdet.models.network import Network
+from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 
 
@@ -17,14 +21,16 @@ class TrainedModel:
     network: Network
     cameras: list[str]
     """The views that it was trained on, in order."""
-    rig: dict[str, list[float]] = field(default_factory=dict)
+    rig: Signature = field(default_factory=dict)
     """That rig's signature; empty after monocular training."""
     threshold: float = 0.5
     """The score from which a detection counts, chosen on validation frames."""
-    frames: list[int] = field(default_factory=list)
-    """The first and last frame number that it was trained on."""
+    seen: list[Seen] = field(default_factory=list)
+    """The frames of its own training, and of each that it started from."""
     sampling: dict[str, Any] = field(default_factory=dict)
     """How its examples were drawn, so that they can be scored alike."""
+    scale: Scale | None = None
+    """Absent after monocular training, for crops, and in checkpoints of format 1."""
 
     @property
     def spec(self) -> ModelSpec:
@@ -36,7 +42,8 @@ class TrainedModel:
             "cameras": self.cameras,
             "rig": self.rig,
             "threshold": float(self.threshold),
-            "frames": self.frames,
+            "seen": [training.describe() for training in self.seen],
+            "scale": self.scale and [list(self.scale.size), self.scale.focals],
             "sampling": self.sampling,
             "weights": self.network.state_dict(),
         }
@@ -51,11 +58,32 @@ class TrainedModel:
             cameras = [str(name) for name in content["cameras"]]
             network = Network(ModelSpec.parse(content["spec"]), len(cameras))
             network.load_state_dict(content["weights"])
+            rig, scale = content["rig"], content.get("scale")
+            seen = [Seen.parse(training) for training in content.get("seen", [])]
+            if content.get("frames"):  # Format 1 has one span of numbers, and no pictures.
+                seen.append(Seen([content["frames"]], rig, {}))
             return cls(
                 network.eval(),
                 cameras,
-                *(content[key] for key in ("rig", "threshold", "frames", "sampling")),
+                rig,
+                content["threshold"],
+                seen,
+                content["sampling"],
+                scale and Scale(tuple(scale[0]), scale[1]),
             )
+
+    def knows(self, rig: Rig) -> bool:
+        """Whether these are the cameras that it was trained on. A monocular model knows no site."""
+        return not self.rig or match_cameras(rig.signature(), self.rig) is not None
+
+    def scale_for(self, rig: Rig) -> Scale | None:
+        """The scale of its training, for each of these cameras. None at another site."""
+        names = match_cameras(rig.signature(), self.rig) if self.scale else None
+        if self.scale is None or names is None:
+            return None
+        focals = dict(zip(self.rig, self.scale.focals, strict=True))
+        usual = statistics.median(self.scale.focals)
+        return Scale(self.scale.size, [focals[name] if name else usual for name in names])
 
     def view_order(self, rig: Rig) -> list[int]:
         """The rig's views in the order in which the head takes them."""

@@ -16,11 +16,13 @@ from mvdet.geometry.polygons import box_containment
 from mvdet.metrics.classification import classification_scores
 from mvdet.metrics.miss_rate import miss_rate
 from mvdet.models.nms import nms_boxes
+from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
 from mvdet.scene import Scene
 from mvdet.selection import spread
 from mvdet.training.fit import fit, training_device
+from mvdet.training.multiview import example_frames
 from mvdet.training.options import Monocular
 from mvdet.training.patches import Inference
 from mvdet.training.proposals import proposal_examples, sliding_windows
@@ -71,20 +73,25 @@ class MonocularStage:
     def __init__(self, source: ImageSet | Scene, options: Monocular, seed: int) -> None:
         self.options, self.seed = options, seed
         self.test: ImageSet | Examples
+        self.seen: list[Seen] = []
         if isinstance(source, Scene) and source.examples is not None:
             held_out = source.examples.within(source.held_out)
             self.examples = _flagged_views(source.examples.within(lambda n: ~source.held_out(n)))
             self.test = at_ratio(_flagged_views(held_out), options.sampling.positive_ratio)
+            self.seen.append(Seen.of(source, example_frames(source)))
         else:
             self.test = _boxed_view(source) if isinstance(source, Scene) else source
             rng = np.random.default_rng(seed)
             self.examples = proposal_examples(self.test, options.sampling.negatives_per_frame, rng)
+            if isinstance(source, Scene):
+                self.seen.append(Seen.of(source, self.test.training))
 
     def train(
         self, spec: ModelSpec, weights: str, init: TrainedModel | None, out: Path
     ) -> TrainedModel:
         schedule = self.options.trainer
         model = start_model(monocular_spec(spec), ["view"], weights, init, schedule, self.seed)
+        model.seen += self.seen
         split = split_examples(self.examples, schedule.validation)
         task = ExampleTask(
             model, split, schedule, self.options.sampling, training_device(schedule), self.seed

@@ -10,7 +10,8 @@ from mvdet.detections import Labels
 from mvdet.examples import Examples, Kind
 from mvdet.footage.recording import recorded
 from mvdet.models.forest import ForestHead
-from mvdet.models.layout import Layout
+from mvdet.models.layout import Layout, Scale
+from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
 from mvdet.negatives import cell_examples, with_hard_negatives
@@ -48,13 +49,23 @@ def is_dense(spec: ModelSpec, scene: Scene) -> bool:
 
 def _labels(scene: Scene, test: bool) -> Labels:
     labels = scene.labels if scene.read_labels or scene.examples is None else {}
-    return {frame: people for frame, people in labels.items() if scene.is_test(frame) == test}
+    if test:
+        return {frame: people for frame, people in labels.items() if scene.is_scored(frame)}
+    return {frame: people for frame, people in labels.items() if not scene.is_test(frame)}
+
+
+def example_frames(scene: Scene) -> list[int]:
+    """The frames of a data set's own training examples."""
+    if scene.examples is None:
+        return []
+    frames = np.unique(scene.examples.frames[scene.examples.visible])
+    return list(frames[~scene.held_out(frames)].tolist())
 
 
 def scene_examples(scene: Scene, spec: ModelSpec, sampling: Sampling, test: bool) -> Examples:
     """The sparse examples of the training or the test frames: the data set's own, or made here."""
     if scene.examples is not None:
-        return scene.examples.within(lambda frames: scene.held_out(frames) == test)
+        return scene.examples.within(scene.scored if test else lambda n: ~scene.held_out(n))
     labels, grid = _labels(scene, test), scene.site.regrid(spec.cell)
     store = FrameStore(recorded(scene.footage, "training"), list(labels))
     labels = {number: labels[number] for number in store.numbers}
@@ -91,7 +102,9 @@ def train_multiview(
     )
     model.rig = scene.rig.signature()
     labels = _labels(scene, test=False)
-    model.frames = [min(labels), max(labels)] if labels else []
+    model.seen.append(Seen.of(scene, [*labels, *example_frames(scene)]))
+    if spec.sampler == "map":
+        model.scale = Scale(layout.canvas.size, layout.canvas.focals.tolist())
     model.sampling = recipe.sampling.model_dump(mode="json")
     if dense:
         log.info(

@@ -24,7 +24,7 @@ def score_frames(
     if scene.read_labels is None:
         return {}
     numbers = spread(test_numbers(scene), count)
-    detector = Detector(model, scene.site, device=str(device), precision=precision)
+    detector = Detector(model, scene.site, None, str(device), precision, other_site=True)
     frames = by_model(detector, model.threshold, None, False)(scene.footage.shots(numbers))
     progress = tqdm(frames, "Testing", len(numbers), leave=False, disable=None)
     return evaluate_frames(progress, scene, numbers).metrics | {"threshold": model.threshold}

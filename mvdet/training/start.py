@@ -41,7 +41,7 @@ def start_model(
     network.sampler.trunk.requires_grad_(not schedule.freeze)
     if network.residual is not None:
         network.residual.requires_grad_(cells > 0)
-    return TrainedModel(network, cameras)
+    return TrainedModel(network, cameras, seen=list(init.seen) if init else [])
 
 
 def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None:
