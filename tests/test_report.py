@@ -1,9 +1,19 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 from helpers import mvdet, rows, save_scene
+
+from mvdet.detections import Detections
+from mvdet.footage import Shot
+from mvdet.formats.images import read_image
+from mvdet.geometry.rig import Rig
+from mvdet.plots.charts import coverage_chart
+from mvdet.plots.mosaic import Mosaic
+from mvdet.scene import Site
 
 NAMES = ["<b>A&B</b>", "=1+1", "$\\frac$", "../up"]
 
@@ -66,3 +76,16 @@ def test_a_run_with_nobody_in_it_has_a_report(site, checkpoint):
         "out=out",
     )
     assert "people, at most" in Path("out/report.html").read_text()
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_names_in_chinese_are_legible(world):
+    def drawn(name):
+        rig = Rig([replace(world.rig[0], name=name), *world.rig[1:]])
+        scene = replace(world.scene(), site=Site(rig, world.grid), zones={name: np.eye(3, 2)})
+        coverage_chart(scene, world.grid, np.zeros(world.grid.shape)).savefig("chart.png")
+        mosaic = Mosaic(scene).draw(Shot(0, 0, [None] * 4), Detections())
+        return mosaic, read_image(Path("chart.png"))
+
+    # A missing letter is drawn the same, whichever it is.
+    assert not any(map(np.array_equal, drawn("北门"), drawn("南区")))

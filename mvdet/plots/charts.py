@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
 from mvdet.detections import Array
 from mvdet.geometry.grid import Grid
+from mvdet.plots.fonts import families
 from mvdet.plots.pen import colour_of
 from mvdet.scene import Scene
 
@@ -23,8 +26,18 @@ def _literal(text: object) -> str:
     return "\N{ZERO WIDTH SPACE}" + str(text).replace("$", r"\$")
 
 
+class _Chart(Figure):
+    """Its texts get our fonts, and matplotlib's settings for the process stay as they are."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        for text in self.findobj(Text):
+            if not text.get_text().lstrip("\N{ZERO WIDTH SPACE}").isascii():
+                text.set_fontfamily(families())
+        super().savefig(*args, **kwargs)
+
+
 def _axes(xlabel: str, ylabel: str, size: tuple[float, float] = (6.4, 4.8)) -> tuple[Figure, Axes]:
-    figure = Figure(size, dpi=110, layout="constrained")
+    figure = _Chart(size, dpi=110, layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92")
@@ -47,6 +60,17 @@ def line_chart(
     if len(curves) > 1:
         figure.legend(frameon=False, loc="outside upper center", ncols=min(len(curves), 4))
     return figure
+
+
+def label_with_dates(axes: Axes, start: datetime) -> None:
+    """For an x axis in seconds from `start`."""
+
+    def text(seconds: float, _: object) -> str:
+        return (start + timedelta(seconds=seconds)).strftime("%H:%M:%S\n%Y-%m-%d")
+
+    axes.xaxis.set_major_formatter(text)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_xlabel("")
 
 
 def bar_chart(groups: Mapping[str, Sequence[float]], names: Sequence[str], ylabel: str) -> Figure:

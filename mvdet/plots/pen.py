@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from mvdet.detections import Array
+from mvdet.plots.fonts import lettering
 
 Colour: TypeAlias = tuple[int, int, int]
 PAPER, PANEL, RULE, INK = (22, 25, 31), (36, 41, 50), (58, 65, 78), (232, 235, 240)
@@ -29,11 +30,23 @@ def label(
 ) -> None:
     """`at` is the text's lower left corner. It moves if the text would leave the picture."""
     font = cv2.FONT_HERSHEY_SIMPLEX, 0.42
-    (width, height), _ = cv2.getTextSize(text, *font, 1)
+    is_plain = text.isascii()  # OpenCV's font has little else, but is the quicker.
+    width, height = cv2.getTextSize(text, *font, 1)[0] if is_plain else _size_of(text)
     x, y = point(np.clip(at, [0, height + 6], [image.shape[1] - width - 6, image.shape[0]]))
     if ground:
         cv2.rectangle(image, (x, y - height - 6), (x + width + 5, y), ground, cv2.FILLED)
-    cv2.putText(image, text, (x + 3, y - 4), *font, ink, 1, cv2.LINE_AA)
+    if is_plain:
+        cv2.putText(image, text, (x + 3, y - 4), *font, ink, 1, cv2.LINE_AA)
+    else:
+        region = image[max(y - height - 6, 0) : y, max(x + 3, 0) :][:, :width]
+        cover = lettering(text)[: region.shape[0], : region.shape[1]]
+        region[:] = region + cover * np.subtract(ink, region, dtype=float)
+
+
+def _size_of(text: str) -> tuple[int, int]:
+    """As OpenCV gives it, without the margin."""
+    height, width = lettering(text).shape[:2]
+    return width, height - 6
 
 
 def outline(
