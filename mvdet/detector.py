@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from mvdet.errors import InputError
 from mvdet.footage import Shot
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
-from mvdet.models.hardware import pick_device
+from mvdet.models.hardware import CORES, pick_device
 from mvdet.models.layout import Layout
 from mvdet.models.scorer import Scorer
 from mvdet.models.trained import TrainedModel
@@ -56,6 +57,8 @@ class Detector:
             if not other_site:
                 raise InputError(f"{cause}; other_site=true runs it as it is")
             log.warning("%s", cause)
+        if model.rig and model.spec.sampler == "map" and model.scale is None:
+            log.info("a checkpoint of format 1 is right only on the area that it was trained on")
         self.rig, self.nms = site.rig, model.spec.nms
         self.threshold = model.threshold if threshold is None else threshold
         self.layout = Layout(model.spec, site, model.scale_for(site.rig))
@@ -106,25 +109,25 @@ class Detector:
 
         On a CPU, several frames run side by side, which beats splitting each across the cores.
         """
-        threads, ahead = torch.get_num_threads(), int(not live)
-        workers = 1 if live else min(threads, 16)
-        scorers = min(workers, 8) if self.scorer.device.type == "cpu" else 1
-        share = partial(torch.set_num_threads, threads // scorers)
-        prepared = map_ahead(
-            lambda shot: (shot, self._rig_for(shot.images), self.scorer.prepare(shot.images)),
-            shots,
-            workers,
-            0,
-        )
-        scored = map_ahead(
-            lambda job: (*job[:2], self.scorer.run(job[2])), prepared, scorers, ahead, share
-        )
-        # OpenCV's own pool serves one caller at a time, and would hold the workers up.
-        opencv_threads = cv2.getNumThreads()
-        cv2.setNumThreads(max(1, opencv_threads // workers))
-        try:
-            for shot, rig, logits in scored:
-                yield shot, self._result(rig, logits)
-        finally:
-            torch.set_num_threads(threads)
-            cv2.setNumThreads(opencv_threads)
+        with CORES.borrowed() as (threads, opencv_threads):
+            workers = 1 if live else min(threads, 16)
+            scorers = min(workers, 8) if self.scorer.device.type == "cpu" else 1
+            share = partial(torch.set_num_threads, threads // scorers)
+            # OpenCV's own pool serves one caller at a time, and would hold the workers up.
+            cv2.setNumThreads(max(1, opencv_threads // workers))
+            prepared = map_ahead(
+                lambda shot: (shot, self._rig_for(shot.images), self.scorer.prepare(shot.images)),
+                shots,
+                workers,
+                0,
+            )
+            scored = map_ahead(
+                lambda job: (*job[:2], self.scorer.run(job[2])),
+                prepared,
+                scorers,
+                int(not live),
+                share,
+            )
+            with closing(prepared), closing(scored):
+                for shot, rig, logits in scored:
+                    yield shot, self._result(rig, logits)

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import timm
@@ -10,6 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from torch.nn import functional
 
 from mvdet import Detector, InputError
+from mvdet.footage import Shot
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.rig import Rig
 from mvdet.models import gather
@@ -53,6 +55,7 @@ def test_googlenet_depths(depth, shape):
         ("googlenet", 11, lambda: torchvision.models.GoogLeNet(init_weights=False)),
         ("alexnet", 13, torchvision.models.AlexNet),
         ("resnet18", 2, lambda: timm.create_model("resnet18")),
+        ("convnext_atto", 2, lambda: timm.create_model("convnext_atto")),
     ],
 )
 def test_local_weights_load_and_wrong_ones_are_refused(name, depth, make):
@@ -154,3 +157,37 @@ def test_the_gpu_finds_what_the_cpu_finds(site, checkpoint):
 def test_pooling_as_integers_is_exact(size):
     maps = torch.randn(2, 5, *size).bfloat16().to(memory_format=torch.channels_last)
     assert torch.equal(_ReluPool()(maps), functional.max_pool2d(maps.relu(), 3, 2, 1))
+
+
+SQUARE = "model.crop.size=224", "model.crop.narrow=0"
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("mambaout_femto", (96, 28, 28)),
+        ("swin_tiny_patch4_window7_224", (192, 28, 28)),
+        ("vit_tiny_patch16_224", (192, 14, 14)),
+    ],
+)
+def test_timm_models_of_other_layouts(name, shape):
+    trunk = build_trunk(spec(f"model.backbone={name}", "model.depth=1", *SQUARE), None)
+    assert trunk.shapes(224, 224)[-1] == shape
+
+
+@pytest.mark.parametrize("model", ["fast", "deepmcd"])
+def test_a_backbone_of_one_size_is_refused_at_another(model):
+    with pytest.raises(InputError, match=SQUARE[0]):
+        build_trunk(spec(f"model={model}", "model.backbone=vit_tiny_patch16_224"), None)
+
+
+def test_overlapping_streams_leave_the_threads_as_they_were(site, checkpoint):
+    before = torch.get_num_threads(), cv2.getNumThreads()
+    detector, shots = Detector.load(checkpoint, site.path), [Shot(0, 0, site.images(0))] * 4
+    first, second = detector.stream(shots), detector.stream(shots)
+    assert [next(first)[0], next(second)[0], len(list(first)), len(list(second))] == [
+        *shots[:2],
+        3,
+        3,
+    ]
+    assert (torch.get_num_threads(), cv2.getNumThreads()) == before

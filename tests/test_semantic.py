@@ -37,7 +37,7 @@ from mvdet.semantic.area import read_area
 from mvdet.semantic.backprojection import _NEAREST, BackProjection, BackProjectionOptions, _Cost
 from mvdet.semantic.cache import Cache
 from mvdet.semantic.fusion import FusionOptions, components, fuse
-from mvdet.semantic.networks import FasterRCNN
+from mvdet.semantic.networks import FasterRCNN, HubDetector
 from mvdet.semantic.sightings import Sightings
 from mvdet.semantic.tiles import Tiling
 
@@ -302,6 +302,21 @@ def test_a_saved_segmenter_loads_and_its_classes_go_by_name(site, checkpoint):
     assert "'tiny' could not be loaded" in refused(
         "detect", "method=fusion", f"data.path={site.path}", "detector.model=tiny"
     )
+
+
+def test_a_half_precision_model_with_patches_gives_boxes_in_the_whole_picture():
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    config = transformers.YolosConfig(
+        **sizes, num_attention_heads=1, num_detection_tokens=1, id2label={0: "person"}
+    )
+    model = transformers.YolosForObjectDetection(config)
+    model.class_labels_classifier.layers[-1].bias.data = torch.tensor([9.0, 0])
+    model.bbox_predictor.layers[-1].weight.data.zero_()  # The middle half of all that it is shown.
+    model.half().save_pretrained("tiny")
+    transformers.YolosImageProcessor().save_pretrained("tiny")
+    found = HubDetector("tiny", torch.device("cpu"), "fp32")(np.zeros((40, 70, 3), np.uint8))
+    np.testing.assert_allclose(found.xyxy, [[20, 12, 60, 36]], atol=0.1)
 
 
 def test_faster_rcnn_takes_local_weights(site):

@@ -19,7 +19,7 @@ def load_pretrained(kind: str, name: str) -> tuple[Any, Any]:
     source = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         model, report = getattr(transformers, kind).from_pretrained(
-            source, output_loading_info=True, trust_remote_code=False
+            source, dtype="float32", output_loading_info=True, trust_remote_code=False
         )
         processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     except Exception as error:  # The hub's clients and the file readers share no base class.

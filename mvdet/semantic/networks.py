@@ -3,12 +3,14 @@
 import hashlib
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import nn
 
 from mvdet.detections import Array, Boxes
 from mvdet.errors import InputError
+from mvdet.geometry.camera import GREY
 from mvdet.models.backbones import load_weights
 from mvdet.models.hardware import uses_bf16
 from mvdet.semantic.hub import load_pretrained
@@ -50,10 +52,16 @@ class HubDetector(BoxNetwork):
             raise InputError(f"the model '{name}' has no class named 'person'")
         super().__init__(model, device, precision)
         self.identity += self.processor.to_json_string().encode()
+        patch = getattr(model.config, "patch_size", 1)
+        self._patch = patch if isinstance(patch, int) else max(patch)
+        if self._patch > 1:
+            self.identity += b"padded"
 
     def _run(self, image: Array) -> tuple[dict[str, Any], list[int]]:
         # A model that was trained at one fixed size gets that size.
         fixed = bool(self.processor.size.get("height"))
+        if not fixed:
+            image = _padded(image, self._patch)
         inputs = self.processor(images=image, do_resize=fixed, return_tensors="pt")
         outputs = self.model(**inputs.to(self.device))
         outputs.logits, outputs.pred_boxes = outputs.logits.float(), outputs.pred_boxes.float()
@@ -61,6 +69,12 @@ class HubDetector(BoxNetwork):
             outputs, LOWEST_SCORE, [image.shape[:2]]
         )
         return found[0], self.people
+
+
+def _padded(image: Array, patch: int) -> Array:
+    """A model that cuts patches drops what is left over, and gives boxes as shares of the rest."""
+    below, right = (-side % patch for side in image.shape[:2])
+    return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=GREY)
 
 
 class FasterRCNN(BoxNetwork):

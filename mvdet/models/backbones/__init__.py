@@ -31,9 +31,11 @@ class Trunk(nn.Module):
         layers: nn.Module,
         statistics: Sequence[Sequence[float]] = IMAGENET,
         pool: bool = False,
+        channels_last: bool = False,
     ) -> None:
+        """`channels_last` says that `layers` give their maps as (I, H, W, C)."""
         super().__init__()
-        self.layers, self.pool = layers, pool
+        self.layers, self.pool, self.channels_last = layers, pool, channels_last
         for name, values in zip(("mean", "std"), statistics, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(1, 3, 1, 1))
 
@@ -46,6 +48,8 @@ class Trunk(nn.Module):
     def forward(self, normalised: Tensor) -> list[Tensor]:
         maps = self.layers(normalised)
         maps = [maps] if isinstance(maps, Tensor) else list(maps)
+        if self.channels_last:
+            maps = [level.permute(0, 3, 1, 2) for level in maps]
         return [maps[-1].mean(dim=(2, 3), keepdim=True)] if self.pool else maps
 
     @torch.no_grad()
@@ -54,8 +58,8 @@ class Trunk(nn.Module):
         training = self.training
         try:
             maps = self.eval()(torch.zeros(1, 3, height, width))
-        except RuntimeError:
-            raise InputError(f"a {width}x{height} input is too small for this backbone") from None
+        except (RuntimeError, AssertionError):
+            raise InputError(f"this backbone cannot take a {width}x{height} input") from None
         finally:
             self.train(training)
         return [level.shape[1:] for level in maps]
@@ -86,6 +90,11 @@ def not_downloaded(name: str, error: Exception) -> InputError:
     )
 
 
+def _plain_key(key: str) -> str:
+    """To give feature maps, timm wraps a model, or renames `stem.0` as `stem_0`."""
+    return key.removeprefix("model.").replace("_", ".")
+
+
 def load_weights(network: nn.Module, weights: str | None, published: Any = None) -> None:
     """Fill a whole classifier from a file, or from `published`, a member of torchvision's enums."""
     if weights is None:
@@ -106,8 +115,10 @@ def load_weights(network: nn.Module, weights: str | None, published: Any = None)
     else:
         state = read_tensors(Path(weights).expanduser())
     try:
+        own = {_plain_key(key): key for key in network.state_dict()}
+        state = {own.get(_plain_key(key), key): value for key, value in state.items()}
         missing = network.load_state_dict(state, strict=False).missing_keys
-    except (RuntimeError, TypeError):
+    except (RuntimeError, TypeError, AttributeError):
         raise InputError(f"{weights}: its tensors do not fit this backbone") from None
     if missing := [key for key in missing if not key.endswith("num_batches_tracked")]:
         raise InputError(f"{weights}: not the weights of this backbone; {missing[0]} is missing")

@@ -4,6 +4,8 @@ Depth d is the map at stride 2^(d + 1) in most families, so `layer3` of a ResNet
 than the last depth is that last map, averaged.
 """
 
+from typing import Any
+
 import timm
 from torch import nn
 
@@ -23,6 +25,8 @@ def build(spec: ModelSpec, weights: str | None) -> Trunk:
         whole = timm.create_model(name, features_only=True)
     except (RuntimeError, AttributeError) as error:
         raise InputError(f"model.backbone={name}: {error}") from None
+    config = getattr(whole, "pretrained_cfg")  # noqa: B009
+    _check_input_size(spec, config)
     last = len(whole.feature_info) - 1  # type: ignore[arg-type]
     depth = checked_depth(spec, range(1, last + 2))
     end = min(depth, last)
@@ -37,8 +41,18 @@ def build(spec: ModelSpec, weights: str | None) -> Trunk:
         _keep_first_blocks(layers, spec.blocks)
     if weights != "pretrained":
         load_weights(layers, weights)
-    config = getattr(layers, "pretrained_cfg")  # noqa: B009
-    return Trunk(layers, (config["mean"], config["std"]), pool=depth > last)
+    channels_last = getattr(layers, "output_fmt", None) == "NHWC"
+    return Trunk(layers, (config["mean"], config["std"]), depth > last, channels_last)
+
+
+def _check_input_size(spec: ModelSpec, config: dict[str, Any]) -> None:
+    side = config["input_size"][-1]
+    fits = spec.sampler == "crops" and spec.crop.output == (side, side)
+    if config.get("fixed_input_size") and not fits:
+        raise InputError(
+            f"model.backbone={spec.backbone} takes only {side}x{side} pictures. Choose another, "
+            f"or use model=deepmcd model.crop.size={side} model.crop.narrow=0"
+        )
 
 
 def _keep_first_blocks(layers: nn.Module, count: int) -> None:
