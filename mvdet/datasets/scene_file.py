@@ -10,6 +10,7 @@ import numpy as np
 
 from mvdet.datasets.scene_rig import Written, build_site
 from mvdet.datasets.scene_schema import CameraEntry, SceneFile
+from mvdet.datasets.scene_shapes import check_shapes
 from mvdet.detections import BoxLabels
 from mvdet.errors import InputError, about
 from mvdet.footage import Footage, Source
@@ -38,9 +39,11 @@ def read(path: str, labels: str | None = None) -> Scene:
         Rig.check_names([entry.name for entry in scene.cameras])
         footage, sizes = _open_footage(file, scene)
         site = _site(file, scene, sizes)
-        for name, (start, end) in scene.lines.items():
-            if start == end:
-                raise InputError(f"line '{name}' has no length")
+        zones = {name: np.array(polygon) for name, polygon in scene.zones.items()}
+        lines = {name: np.array(ends) for name, ends in scene.lines.items()}
+        check_shapes(site, zones, lines)
+        named = [text for entry in scene.cameras for text in (*entry.calibration.file, entry.boxes)]
+        files = [file, *(_beside(file, text) for text in (*named, scene.labels) if text)]
     labels_file = (
         Path(labels).expanduser() if labels else scene.labels and _beside(file, scene.labels)
     )
@@ -59,8 +62,9 @@ def read(path: str, labels: str | None = None) -> Scene:
         (lambda: read_positions(Path(labels_file))) if labels_file else None,
         camera_boxes,
         test_frames=None if scene.test_from is None else from_frame(scene.test_from),
-        zones={name: np.array(polygon) for name, polygon in scene.zones.items()},
-        lines={name: np.array(ends) for name, ends in scene.lines.items()},
+        zones=zones,
+        lines=lines,
+        files=files,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from mvdet.datasets.scene_schema import CameraEntry, Floor, SceneFile
+from mvdet.datasets.scene_shapes import check_ignored
 from mvdet.errors import InputError, RigError, about
 from mvdet.formats.calibration import Calibration
 from mvdet.formats.cells import METRES
@@ -203,7 +204,9 @@ class _Guess:
 
 def build_site(scene: SceneFile, written: Sequence[Written]) -> Site:
     rigs = _Rigs(scene, written)
-    rigs.cameras(written)  # Faults that no convention could mend come first.
+    for camera in rigs.cameras(written):  # Faults that no convention could mend come first.
+        with about(f"camera '{camera.name}'"):
+            check_ignored(camera)
     try:
         rig = rigs.upright(written)
         site = Site(rig, rigs.area) if rigs.area else _site_of_all_floor(rig)

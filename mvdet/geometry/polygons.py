@@ -18,6 +18,21 @@ def in_polygon(points: Array, polygon: Array) -> Array:
     return ((rising & left) | (falling & ~left)).sum(axis=1) % 2 == 1
 
 
+def distance_to_edge(points: Array, polygon: Array) -> Array:
+    """From each of (N, 2) points to the nearest side."""
+    sides = np.roll(polygon, -1, axis=0) - polygon
+    offsets = points[:, None] - polygon
+    along = (offsets * sides).sum(axis=-1) / np.maximum((sides**2).sum(axis=-1), 1e-12)
+    return np.linalg.norm(offsets - along.clip(0, 1)[..., None] * sides, axis=-1).min(axis=1)
+
+
+def points_in(polygon: Array, across: int = 40) -> Array:
+    """A lattice over the inside, of up to `across` points each way."""
+    xs, ys = np.linspace(polygon.min(axis=0), polygon.max(axis=0), 2 * across + 1)[1::2].T
+    points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+    return points[in_polygon(points, polygon)]
+
+
 def box_area(boxes: Array) -> Array:
     return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(axis=-1)
 

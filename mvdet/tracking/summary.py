@@ -1,92 +1,98 @@
-"""One pass over a finished run: the zone tables, and a bounded digest for the report."""
+"""A digest of a run for its report, of a size that does not grow with the footage."""
 
-from collections import Counter as Tally
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
-from mvdet.detections import Array
-from mvdet.formats.results import GrowingTable, Moment
-from mvdet.geometry.grid import Grid
+from mvdet.detections import Array, Detections
 from mvdet.scene import Scene
-from mvdet.tracking.zones import Counter, Crossing, Stay
+from mvdet.tracking.events import Counts, Event
+from mvdet.tracking.zones import Stay
 
-FILES = ("counts.csv", "dwell.csv", "crossings.csv")
+_HEAT_CELLS = 12_000
 _MOST_POINTS, _MOST_TRACK_POINTS = 2000, 30_000
+_OUTAGE, _OUTAGE_FRAMES = 2.0, 5
+"""A pause is an outage if it lasts that many seconds, and that many times as long as the last."""
 
 
 @dataclass
-class Summary:
-    grid: Grid
-    heat: Array
+class ZoneTotals:
     frames: int = 0
-    detections: int = 0
+    """Those in which its count is known."""
+    heads: int = 0
     peak: int = 0
-    identities: int = 0
-    timed: bool = False
-    counts: list[list[float]] = field(default_factory=list)
-    """Rows of time (or frame), people, and people per zone; thinned out on long footage."""
-    tracks: dict[int, list[Array]] = field(default_factory=lambda: defaultdict(list))
-    """The first tracks only."""
-    zones: dict[str, Tally[str]] = field(default_factory=lambda: defaultdict(Tally))
-    lines: dict[str, Tally[str]] = field(default_factory=lambda: defaultdict(Tally))
+    stays: int = 0
+    seconds: float = 0
 
 
-def summarise(moments: Iterable[Moment], scene: Scene, tracked: bool, out: Path) -> Summary:
-    """Writes counts.csv for zones and, with identities, dwell.csv and crossings.csv."""
-    grid = scene.site.grid.coarse(12_000)
-    summary, counter = Summary(grid, np.zeros(grid.shape)), Counter(scene.zones, scene.lines)
-    headers = ("frame", "time", "zone", "people"), Stay._fields, Crossing._fields
-    wanted = bool(scene.zones), bool(scene.zones) and tracked, bool(scene.lines) and tracked
-    stride, points = 1, 0
-    with ExitStack() as stack:
-        tables = {}
-        for name, header, needed in zip(FILES, headers, wanted, strict=True):
-            if needed:
-                (out / name).unlink(missing_ok=True)
-                tables[name] = stack.enter_context(closing(GrowingTable(out / name, header)))
+class Summary:
+    def __init__(self, scene: Scene) -> None:
+        self.grid = scene.site.grid.coarse(_HEAT_CELLS)
+        self.heat = np.zeros(self.grid.shape)
+        self.frames = self.detections = self.peak = self.identities = 0
+        self.timed = False
+        self.dates: tuple[datetime, datetime] | None = None
+        """Of the first and the last frame."""
+        self.counts: list[list[float]] = []
+        """Rows of time (or frame), people, and people per zone; thinned out on long footage."""
+        self.outages: list[tuple[float, float]] = []
+        """The times between which there is no frame; the first few thousand."""
+        self.tracks: dict[int, list[Array]] = defaultdict(list)
+        """The first tracks only."""
+        self.zones = {name: ZoneTotals() for name in scene.zones}
+        self.lines = {name: Counter[str]() for name in scene.lines}
+        self._stride, self._time, self._pause = 1, 0.0, float("inf")
 
-        def record(events: Iterable[Stay | Crossing]) -> None:
-            for event in events:
-                if isinstance(event, Stay):
-                    tables["dwell.csv"].append([event])
-                    summary.zones[event.zone].update(
-                        stays=1, milliseconds=round(1000 * event.seconds)
-                    )
-                else:
-                    tables["crossings.csv"].append([event])
-                    summary.lines[event.line][event.direction] += 1
+    def add_frame(
+        self,
+        number: int,
+        time: float | None,
+        date: datetime | None,
+        people: Detections,
+        counts: Counts,
+    ) -> None:
+        self.timed = time is not None
+        if time is not None:
+            self._note_outage(time)
+        if date:
+            self.dates = self.dates[0] if self.dates else date, date
+        if self.frames % self._stride == 0:
+            heads = [np.nan if count is None else count for count in counts.values()]
+            self.counts.append([number if time is None else time, len(people), *heads])
+            if len(self.counts) == _MOST_POINTS:
+                self.counts, self._stride = self.counts[::2], 2 * self._stride
+        for name, count in counts.items():
+            if count is not None:
+                totals = self.zones[name]
+                totals.frames += 1
+                totals.heads += count
+                totals.peak = max(totals.peak, count)
+        self.frames += 1
+        self._add_people(people)
 
-        for frame, time, people in moments:
-            heads = counter.heads(people)
-            if heads:
-                tables["counts.csv"].append([frame, time, *item] for item in heads.items())
-            for name, count in heads.items():
-                summary.zones[name]["heads"] += count
-                summary.zones[name]["peak"] = max(summary.zones[name]["peak"], count)
-            cells = np.clip(np.rint(grid.index(people.xy)), 0, np.subtract(grid.shape, 1)).astype(
-                int
-            )
-            np.add.at(summary.heat, tuple(cells.T), 1)
-            if summary.frames % stride == 0:
-                summary.counts.append(
-                    [frame if time is None else time, len(people), *heads.values()]
-                )
-                if len(summary.counts) == _MOST_POINTS:
-                    summary.counts, stride = summary.counts[::2], 2 * stride
-            summary.frames, summary.timed = summary.frames + 1, time is not None
-            summary.detections += len(people)
-            summary.peak = max(summary.peak, len(people))
-            if tracked and time is not None and people.ids is not None:
-                record(counter.update(frame, time, people))
-                summary.identities = max(summary.identities, people.ids.max(initial=0))
-                points += len(people)
-                if points < _MOST_TRACK_POINTS:
-                    for identity, xy in zip(people.ids.tolist(), people.xy, strict=True):
-                        summary.tracks[identity].append(xy)
-        record(counter.close())
-    return summary
+    def _note_outage(self, time: float) -> None:
+        pause, self._time = time - self._time if self.frames else float("inf"), time
+        is_outage = pause > max(_OUTAGE, _OUTAGE_FRAMES * self._pause)
+        if is_outage and len(self.outages) < _MOST_POINTS:
+            self.outages.append((time - pause, time))
+        self._pause = pause
+
+    def _add_people(self, people: Detections) -> None:
+        self.detections += len(people)
+        self.peak = max(self.peak, len(people))
+        cells = np.rint(self.grid.index(people.xy)).clip(0, np.subtract(self.grid.shape, 1))
+        np.add.at(self.heat, tuple(cells.astype(int).T), 1)
+        if people.ids is not None:
+            self.identities = max(self.identities, people.ids.max(initial=0))
+            if self.detections < _MOST_TRACK_POINTS:
+                for identity, xy in zip(people.ids.tolist(), people.xy, strict=True):
+                    self.tracks[identity].append(xy)
+
+    def add_event(self, event: Event) -> None:
+        if isinstance(event, Stay):
+            self.zones[event.zone].stays += 1
+            self.zones[event.zone].seconds += event.seconds
+        else:
+            self.lines[event.line][event.direction] += 1

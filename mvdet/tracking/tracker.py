@@ -1,7 +1,8 @@
 """An online tracker on the floor: a Kalman filter per person, matched by motion and by looks."""
 
+import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -9,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from mvdet.detections import Array, Detections
+from mvdet.errors import InputError
 from mvdet.settings import Settings
 from mvdet.tracking.appearance import FEATURES, Looks, describe, difference
 
@@ -21,6 +23,10 @@ _NEW_PERSON = 8.0
 """The cost above which a detection is more likely someone new."""
 _SAME_LOOK, _MOST_LOOK = 0.9, 1.5
 _LOOK_MEMORY = 30.0
+_TRUSTED_SPACING = 1.5
+"""Seconds between frames, in which people can change places unnoticed."""
+
+log = logging.getLogger(__name__)
 
 
 class TrackerOptions(Settings):
@@ -29,6 +35,31 @@ class TrackerOptions(Settings):
     max_gap: PositiveFloat
     max_speed: PositiveFloat
     appearance: NonNegativeFloat
+
+
+def longest_absence(max_gap: float, pause: float) -> float:
+    """Seconds since a person was last seen, beyond which a frame cannot show them again.
+
+    `pause` is the time since the frame before. Whoever is back came back halfway through it, on
+    average; but nobody can be followed through a pause that is longer than `max_gap`.
+    """
+    return 1e-6 + max_gap + (pause / 2 if pause <= max_gap else 0)
+
+
+def check_spacing(times: Array, options: TrackerOptions) -> None:
+    """Refuse frames that are mostly too far apart to follow anyone through."""
+    spacing = float(np.median(np.diff(times))) if len(times) > 1 else 0
+    if spacing > options.max_gap + 1e-6:
+        raise InputError(
+            f"the frames are {spacing:.3g} s apart, and a track ends after tracker.max_gap="
+            f"{options.max_gap:g} s. Take more of them (a lower step=), or use track=false"
+        )
+    if spacing > _TRUSTED_SPACING:
+        log.warning(
+            "the frames are %.3g s apart, so people will swap identities, and stays and crossings "
+            "will be too few. Only the head counts can be trusted",
+            spacing,
+        )
 
 
 @dataclass
@@ -43,9 +74,13 @@ class _Tracks:
     colours: Array
     weights: Array
 
-    def merged(self, keep: Array, new: "_Tracks") -> "_Tracks":
-        names = [field.name for field in fields(self)]
-        return _Tracks(*(np.concatenate([getattr(self, n)[keep], getattr(new, n)]) for n in names))
+    def __getitem__(self, keep: Array) -> "_Tracks":
+        return _Tracks(*(column[keep] for column in vars(self).values()))
+
+    def __add__(self, new: "_Tracks") -> "_Tracks":
+        return _Tracks(
+            *map(np.concatenate, zip(vars(self).values(), vars(new).values(), strict=True))
+        )
 
 
 class Tracker:
@@ -67,11 +102,6 @@ class Tracker:
         return _Tracks(
             ids, np.stack([xy, 0 * xy], 1), covariance, np.full(len(xy), float(time)), *looks
         )
-
-    def restore(self, people: Detections, time: float) -> None:
-        """Carry on with the identities of a stopped run's last frame."""
-        self.tracks = self._start(people.xy, np.asarray(people.ids), self._blind(len(people)), time)
-        self.time = time
 
     def _predict(self, elapsed: float) -> None:
         """The velocity is an Ornstein-Uhlenbeck process, which is exact for any gap."""
@@ -103,12 +133,20 @@ class Tracker:
     def update(
         self, time: float, people: Detections, images: Sequence[Array | None] = ()
     ) -> Detections:
-        """The same people, with identities. `time` is in seconds, and must not fall."""
+        """The same people, with identities. `time` is in seconds, and must not fall.
+
+        People who have identities already keep them, which is how a stopped run is replayed.
+        """
         blind = people.boxes is None or not self.options.appearance
         looks = self._blind(len(people)) if blind else describe(images, np.asarray(people.boxes))
-        self._predict(0 if self.time is None else time - self.time)
-        self.time, tracks = time, self.tracks
-        rows, columns = self._match(people.xy, looks, time)
+        pause, self.time = 0 if self.time is None else time - self.time, time
+        self._predict(pause)
+        recent = time - self.tracks.seen <= longest_absence(self.options.max_gap, pause)
+        tracks = self.tracks = self.tracks[recent]
+        if people.ids is None:
+            rows, columns = self._match(people.xy, looks, time)
+        else:
+            rows, columns = np.nonzero(tracks.ids[:, None] == people.ids)
 
         covariance = tracks.covariance[rows]
         gain = covariance[:, :, :1] / (covariance[:, :1, :1] + _POSITION_NOISE**2)
@@ -123,10 +161,9 @@ class Tracker:
         ids = np.zeros(len(people), int)
         ids[columns] = tracks.ids[rows]
         new = np.setdiff1d(np.arange(len(people)), columns)
-        ids[new] = self.next_id + np.arange(len(new))
-        self.next_id += len(new)
+        ids[new] = self.next_id + np.arange(len(new)) if people.ids is None else people.ids[new]
+        self.next_id = max(self.next_id, int(ids.max(initial=0)) + 1)
         born = self._start(people.xy[new], ids[new], Looks(*(part[new] for part in looks)), time)
         # Whoever is unseen and should by now be past the edge has left, and would return as new.
-        hidden = (time - tracks.seen < self.options.max_gap) & self.inside(tracks.state[:, 0])
-        self.tracks = tracks.merged((tracks.seen == time) | hidden, born)
+        self.tracks = tracks[(tracks.seen == time) | self.inside(tracks.state[:, 0])] + born
         return replace(people, ids=ids)

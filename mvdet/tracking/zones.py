@@ -1,17 +1,19 @@
-"""Head counts and stays in zones, and crossings of lines, one frame at a time."""
+"""Head counts and stays in zones, one frame at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from mvdet.detections import Array, Detections
-from mvdet.geometry.polygons import cross, in_polygon
+from mvdet.geometry.cylinders import Cylinders
+from mvdet.geometry.polygons import distance_to_edge, in_polygon, points_in
+from mvdet.scene import Site
 
-CLEARANCE = 0.25
-"""Metres from a line that a person must reach, on both sides, for a crossing to count."""
-_FORGET = 10.0
-"""Seconds after which an identity that has not been seen is gone."""
+HYSTERESIS = 0.15
+"""Metres past a zone's edge at which a person has left it. Positions jitter by less."""
+_SEEN_SHARE = 0.8
+"""Of what the whole rig sees of a zone. If the working cameras see less, its count is unknown."""
 
 
 class Stay(NamedTuple):
@@ -19,85 +21,59 @@ class Stay(NamedTuple):
     id: int
     enter: float
     exit: float
-    seconds: float
 
-
-class Crossing(NamedTuple):
-    line: str
-    id: int
-    frame: int
-    time: float
-    direction: str
-    """"left" or "right": the side reached, looking from the line's first point to its second."""
+    @property
+    def seconds(self) -> float:
+        return self.exit - self.enter
 
 
 @dataclass
-class _Side:
-    sign: float
-    """The side on which the person was last clear of the line; 0 before that."""
-    xy: Array
-    passed: tuple[int, float] | None = None
-    """The frame and time of the last change of side, if that was between the line's ends."""
+class _Visit:
+    enter: float
+    exit: float
+    """When the person was last seen inside or, if they have stepped out since, when they did."""
+    stepped_out: bool = False
 
 
-class Counter:
-    """Events come out when they are complete, so memory does not grow with the footage."""
+class ZoneCounter:
+    """Stays come out when they are complete, so memory does not grow with the footage."""
 
-    def __init__(self, zones: dict[str, Array], lines: dict[str, Array]) -> None:
-        self.zones, self.lines = zones, lines
-        self._stays: dict[tuple[str, int], tuple[float, float]] = {}
-        self._sides: dict[tuple[str, int], _Side] = {}
-        self._seen: dict[int, float] = {}
+    def __init__(self, name: str, polygon: Array, site: Site) -> None:
+        self.name, self.polygon = name, polygon
+        self._visits: dict[int, _Visit] = {}
+        places = points_in(polygon)
+        self._views = Cylinders.project(site.rig, places[site.contains(places)]).visible
+        self._is_seen = lru_cache(maxsize=16)(self._seen_by)
 
-    def heads(self, people: Detections) -> dict[str, int]:
-        return {name: int(in_polygon(people.xy, zone).sum()) for name, zone in self.zones.items()}
+    def _seen_by(self, up: tuple[bool, ...]) -> bool:
+        working, all_cameras = (v.any(axis=1).sum() for v in (self._views & up, self._views))
+        return bool(working > 0 and working >= _SEEN_SHARE * all_cameras)
 
-    def update(self, frame: int, time: float, people: Detections) -> list[Stay | Crossing]:
-        """A stay runs from the first frame in the zone to the first frame seen outside it."""
-        ids = np.asarray(people.ids).tolist()
-        events: list[Stay | Crossing] = []
-        for name, zone in self.zones.items():
-            for identity, inside in zip(ids, in_polygon(people.xy, zone), strict=True):
-                if inside:
-                    self._stays[name, identity] = (
-                        self._stays.get((name, identity), (time,))[0],
-                        time,
-                    )
-                elif (name, identity) in self._stays:
-                    enter = self._stays.pop((name, identity))[0]
-                    events.append(Stay(name, identity, enter, time, time - enter))
-        for name in self.lines:
-            for identity, xy in zip(ids, people.xy, strict=True):
-                events += self._cross(name, identity, xy, frame, time)
-        self._seen |= dict.fromkeys(ids, time)
-        return events + self.close({i for i, seen in self._seen.items() if time - seen > _FORGET})
+    def update(
+        self, time: float | None, people: Detections, up: Sequence[bool]
+    ) -> tuple[int | None, list[Stay]]:
+        """The head count, None if it is unknown, and the stays that have ended."""
+        inside, stays = in_polygon(people.xy, self.polygon), []
+        count = int(inside.sum())
+        if people.ids is not None and time is not None:
+            ids = people.ids.tolist()
+            near = distance_to_edge(people.xy, self.polygon) < HYSTERESIS
+            for identity, is_inside, is_near in zip(ids, inside, near, strict=True):
+                stays += self._step(identity, time, is_inside, is_near)
+            count = sum(identity in self._visits for identity in ids)
+        return count if self._is_seen(tuple(up)) else None, stays
 
-    def _cross(
-        self, name: str, identity: int, xy: Array, frame: int, time: float
-    ) -> list[Crossing]:
-        start, end = self.lines[name]
-        along = (end - start) / np.linalg.norm(end - start)
-        side = self._sides.setdefault((name, identity), _Side(0, xy))
-        before, now = cross(along, side.xy - start), cross(along, xy - start)
-        if (before > 0) != (now > 0):
-            point = side.xy + (xy - side.xy) * before / (before - now)
-            side.passed = (frame, time) if (point - start) @ (point - end) <= 0 else None
-        side.xy = xy
-        if abs(now) < CLEARANCE:
-            return []
-        crossed, side.sign = side.sign * now < 0, float(np.sign(now))
-        if crossed and side.passed:
-            return [Crossing(name, identity, *side.passed, "left" if now > 0 else "right")]
+    def _step(self, identity: int, time: float, inside: bool, near: bool) -> list[Stay]:
+        visit = self._visits.get(identity)
+        if inside:
+            self._visits[identity] = _Visit(visit.enter if visit else time, time)
+        elif visit:
+            if not visit.stepped_out:
+                visit.exit, visit.stepped_out = time, True
+            if not near:
+                return self.end(identity)
         return []
 
-    def close(self, gone: set[int] | None = None) -> list[Stay]:
-        """End the stays of `gone`, or of everyone, at the time they were last seen."""
-        stays = []
-        for identity in sorted(self._seen if gone is None else gone):
-            del self._seen[identity]
-            for name in self.lines:
-                del self._sides[name, identity]
-            for name in self.zones:
-                if span := self._stays.pop((name, identity), None):
-                    stays.append(Stay(name, identity, *span, span[1] - span[0]))
-        return stays
+    def end(self, identity: int) -> list[Stay]:
+        visit = self._visits.pop(identity, None)
+        return [Stay(self.name, identity, visit.enter, visit.exit)] if visit else []
