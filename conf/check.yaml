@@ -1,4 +1,4 @@
-# Verify a rig: draw its calibration on its pictures, and compare the cameras. Exits 1 on a fault.
+# Verify a rig: draw its calibration, and compare the cameras. Exits 1 unless it passes.
 #
 #   mvdet check data.path=scene.yaml
 #   mvdet check data.path=scene.yaml people=false

@@ -60,6 +60,10 @@ FAULTS = [
     (lambda s: s["cameras"][1].update(frames="nowhere"), ["'C2'", "nowhere: no such"]),
     (lambda s: s["cameras"][1].update(calibration="lost.xml"), ["'C2'", "lost.xml"]),
     (lambda s: s["cameras"][1].update(offset=9000), ["'C2' has no frame at the same time"]),
+    (lambda s: s.update(zones={"a": [[0, 0], [2000, 0], [0, 3000]]}), ["zone 'a'", "in metres"]),
+    (lambda s: s.update(zones={"a": [[20, 20], [40, 20], [30, 40]]}), ["zone 'a'", "in metres"]),
+    (lambda s: s.update(lines={"a": [[100, 20], [100, 200]]}), ["line 'a'", "not in pixels"]),
+    (lambda s: s["cameras"][1].update(ignore=[[[0, 0], [1, 0], [1, 1]]]), ["'C2'", "fractions"]),
     (empty_folder, ["'C2'", "no images"]),
 ]
 
@@ -173,3 +177,20 @@ def test_check_on_terrace(data):
 
 def test_check_reports_a_refusal_as_a_fault(site):
     assert "units: m`" in check(site.content() | {"units": "mm"}, code=1)["faults"][0]
+
+
+def test_check_does_not_pass_what_it_could_not_compare(world, site):
+    folder = write_box_files(world, Path("boxes"), range(100))
+    elsewhere = site.content() | {"area": {"x": [0, 1.5], "y": [0, 1.5]}}
+    assert "outside the area" in check(elsewhere, "detector.files=boxes", code=1)["faults"][0]
+    content = site.content()
+    content["cameras"] = content["cameras"][:2]
+    # Each box stands too far away for the other camera to show it.
+    for name in ("C1", "C2"):
+        lines = (f"{n},-1,{x},4,3,9,1\n" for n in range(1, 101) for x in (1, 289))
+        (folder / f"{name}.txt").write_text("".join(lines))
+    assert "none could be compared" in check(content, "detector.files=boxes", code=1)["faults"][0]
+    for name in ("C1", "C2"):
+        (folder / f"{name}.txt").write_text("")
+    report = check(content, "detector.files=boxes", code=1)
+    assert not report["ok"] and not report["faults"] and "too few" in report["unverified"][0]

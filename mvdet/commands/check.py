@@ -20,8 +20,9 @@ from mvdet.geometry.cylinders import Cylinders
 from mvdet.plots.calibration import draw_calibration, draw_floor_views
 from mvdet.plots.charts import coverage_chart
 from mvdet.scene import Scene
-from mvdet.semantic.agreement import MOST_DEGREES, Agreement, Burst, compare_cameras
+from mvdet.semantic.agreement import Agreement, Burst, compare_cameras
 from mvdet.semantic.boxes import box_source
+from mvdet.semantic.findings import Findings, judge
 
 log = logging.getLogger(__name__)
 
@@ -35,39 +36,46 @@ class CheckOptions(MethodOptions):
 
 def run(config: Config) -> int:
     settings = options(CheckOptions, config)
-    output = Output("check", config, ("views", "floor.png", "coverage.png", "check.json"))
-    report: dict[str, Any] = {}
-    try:
-        scene = open_scene(config["data"])
-    except RigError as error:
-        out, faults = output.open(), [str(error)]
-    else:
-        numbers = scene.footage.select(settings.start, settings.stop)
-        shot = next(scene.footage.shots(numbers), None)
-        if shot is None:
-            raise InputError(f"{scene.name} has no frames from start={settings.start}")
-        agreements: list[Agreement | None] = [None] * len(scene.rig)
-        if settings.people and len(scene.rig) > 1:
-            agreements = compare_cameras(scene.rig, _bursts(scene, settings))
-        out, grid = output.open(), scene.site.grid
-        for camera, name, image in zip(
-            scene.rig, file_names(scene.rig.names), shot.images, strict=True
-        ):
-            write_image(out / "views" / f"{name}.jpg", draw_calibration(camera, scene.site, image))
-        write_image(out / "floor.png", draw_floor_views(scene.site, shot.images))
-        coarse = grid.coarse(40_000)
-        coverage_chart(scene, coarse, views_per_cell(scene.rig, coarse)).savefig(
-            out / "coverage.png"
-        )
-        report = {"area": {"x": grid.x, "y": grid.y}, "cameras": _describe(scene, agreements)}
-        faults = _faults(scene, agreements)
-    write_json(out / "check.json", {"ok": not faults, "faults": faults} | report)
-    for fault in faults:
-        log.error("%s", fault)
-    if not faults:
-        print("No fault found. Look at the pictures: the figures should match real people.")
-    output.finish()
-    return int(bool(faults))
+    with Output("check", config, ("views", "floor.png", "coverage.png", "check.json")) as output:
+        try:
+            scene = open_scene(config["data"])
+        except RigError as error:
+            findings, report = Findings([str(error)], []), dict[str, Any]()
+        else:
+            findings, report = _check(scene, settings, output)
+        is_ok = not (findings.faults or findings.unverified)
+        write_json(output.open() / "check.json", {"ok": is_ok, **findings._asdict(), **report})
+        for fault in findings.faults:
+            log.error("%s", fault)
+        for doubt in findings.unverified:
+            log.warning("could not tell %s", doubt)
+        if is_ok and settings.people:
+            print("No fault found. Look at the pictures: the figures should match real people.")
+        elif is_ok:
+            print("The rig is possible, but was not checked against people. Look at the pictures.")
+        output.finish()
+    return int(not is_ok)
+
+
+def _check(scene: Scene, settings: CheckOptions, output: Output) -> tuple[Findings, dict[str, Any]]:
+    shot = next(scene.footage.shots(scene.footage.select(settings.start, settings.stop)), None)
+    if shot is None:
+        raise InputError(f"{scene.name} has no frames from start={settings.start}")
+    agreements: list[Agreement | None] = [None] * len(scene.rig)
+    findings = Findings([], [])
+    if settings.people:
+        bursts = _bursts(scene, settings)
+        agreements = compare_cameras(scene.rig, bursts)
+        findings = judge(scene.site, bursts, agreements, _unit(scene))
+    out, grid = output.open(scene), scene.site.grid
+    for camera, name, image in zip(
+        scene.rig, file_names(scene.rig.names), shot.images, strict=True
+    ):
+        write_image(out / "views" / f"{name}.jpg", draw_calibration(camera, scene.site, image))
+    write_image(out / "floor.png", draw_floor_views(scene.site, shot.images))
+    coarse = grid.coarse(40_000)
+    coverage_chart(scene, coarse, views_per_cell(scene.rig, coarse)).savefig(out / "coverage.png")
+    return findings, {"area": {"x": grid.x, "y": grid.y}, "cameras": _describe(scene, agreements)}
 
 
 def _bursts(scene: Scene, settings: CheckOptions) -> list[Burst]:
@@ -125,23 +133,3 @@ def _describe(scene: Scene, agreements: list[Agreement | None]) -> list[dict[str
         print(text if agreement else text + "not compared with the others")
         cameras.append(entry)
     return cameras
-
-
-def _faults(scene: Scene, agreements: list[Agreement | None]) -> list[str]:
-    faults = []
-    for entry, found in zip(scene.rig.names, agreements, strict=True):
-        if found and found.faulty:
-            if found.late:
-                way, change = ("later", "Lower") if found.late > 0 else ("earlier", "Raise")
-                cause = f"shows things {abs(found.late):.1f} {_unit(scene)} {way} than the others. "
-                cause += f"{change} its `offset` by that much"
-            elif found.degrees > MOST_DEGREES:
-                cause = f"seems turned by {found.degrees:.1f} degrees "
-                cause += f"({found.metres:.2f} m at the people). Calibrate it again"
-            else:
-                cause = f"agrees with the others on only {found.matched:.0%} of the people. "
-                cause += "Check its calibration and its clock"
-            faults.append(f"camera '{entry}' {cause}")
-    if faults and len(scene.rig) == 2:
-        return [f"{faults[0]}. With two cameras, the fault may as well be the other one's"]
-    return faults

@@ -16,7 +16,7 @@ from mvdet.semantic.sightings import Sightings
 MOST_DEGREES = 1.25
 MOST_LAG = 4
 """Samples by which a camera is tried early and late."""
-_FEWEST = 15
+FEWEST_PEOPLE = 15
 _KERNEL = 0.15
 """Metres, at the person, within which two sightings agree."""
 _SEARCH = np.radians(8)
@@ -94,7 +94,7 @@ def _measure(rig: Rig, bursts: Sequence[Burst], view: int, others: list[int]) ->
                 parts.append(offsets)
                 count += shown
                 delays.append(burst[index + lag][0] - burst[index][0])
-        if count >= _FEWEST:
+        if count >= FEWEST_PEOPLE:
             offsets = np.vstack(parts)
             turn = _best_turn(offsets)
             trials[lag] = (
