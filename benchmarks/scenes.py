@@ -11,7 +11,7 @@ from mvdet.datasets.rendered.room import Room
 from mvdet.datasets.rendered.world import World
 from mvdet.footage.folder import ImageFolder
 from mvdet.formats.position_json import read_position_folder
-from mvdet.formats.video import video_writer
+from mvdet.formats.video_writer import video_writer
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
 

@@ -1,16 +1,18 @@
 """From pictures to people: find, refine, track. Each step takes and yields a stream of frames."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from mvdet.detections import Array, Boxes, Detections
 from mvdet.footage import Shot
+from mvdet.formats.results import Moment, as_stored
 from mvdet.scene import Site
 from mvdet.semantic.boxes import BoxSource
 from mvdet.semantic.fusion import FusionOptions, fuse
 from mvdet.semantic.refine import Refiner
 from mvdet.semantic.sightings import Sightings
+from mvdet.tracking.events import Counts, Event, EventCounter
 from mvdet.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -26,6 +28,15 @@ class Frame:
     occupancy: Array | None = None
     stages: dict[str, list[Boxes]] = field(default_factory=dict)
     """Each camera's boxes after each step so far."""
+    counts: Counts = field(default_factory=dict)
+    events: Sequence[Event] = ()
+
+    @property
+    def moment(self) -> Moment:
+        """As the result files hold it."""
+        shot = self.shot
+        up = tuple(image is not None for image in shot.images)
+        return as_stored(Moment(shot.number, shot.time, shot.date, up, self.people))
 
     def after(self, stage: str, people: Detections) -> "Frame":
         views = [people.in_view(view) for view in range(len(self.shot.images))]
@@ -72,12 +83,16 @@ def by_fusion(
 
 
 def finish(
-    frames: Iterable[Frame], refiner: Refiner | None, tracker: Tracker | None
+    frames: Iterable[Frame], refiner: Refiner | None, tracker: Tracker | None, counter: EventCounter
 ) -> Iterator[Frame]:
     for frame in frames:
         shot = frame.shot
         if refiner and refiner.fit:
             frame = frame.after("backprojection", refiner.backproject(shot, frame.people))
-        if tracker and shot.time is not None:
-            frame = replace(frame, people=tracker.update(shot.time, frame.people, shot.images))
-        yield frame
+        _, time, _, up, people = frame.moment
+        if tracker and time is not None:
+            people = tracker.update(time, people, shot.images)
+        counts, events = counter.update(shot.number, time, people, up)
+        yield replace(
+            frame, people=replace(frame.people, ids=people.ids), counts=counts, events=events
+        )

@@ -8,13 +8,14 @@ import socket
 import subprocess
 import threading
 import time
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import av
 import pytest
 import yaml
-from helpers import COMMAND, refused, rows, save_scene
+from helpers import COMMAND, mvdet, refused, rows, save_scene
 
 from mvdet.footage import live
 from mvdet.formats.images import encode_image
@@ -203,3 +204,19 @@ def test_an_mjpeg_camera_stays_up_through_bad_packets(mjpeg_camera):
     shots = some_shots(url, 35)
     assert len(visits) == 1 and shots[-1].number < 45
     assert shots[-1].time / shots[-1].number == pytest.approx(0.1, rel=0.3)
+
+
+def test_a_resumed_stream_keeps_its_outage(mjpeg_camera, site, checkpoint):
+    content = site.content()
+    for camera in content["cameras"]:
+        camera |= {"frames": mjpeg_camera[0], "fps": 10}
+    arguments = "detect", f"checkpoint={checkpoint}", f"data.path={save_scene(content)}", "out=out"
+    mvdet(*arguments, "stop=4", "report=false")
+    first = rows("out/frames.csv")
+    time.sleep(2)
+    mvdet(*arguments, "stop=8", "resume=true")
+    before, after = first[-1], rows("out/frames.csv")[len(first)]
+    dates = [datetime.fromisoformat(row["datetime"]) for row in (before, after)]
+    pause = float(after["time"]) - float(before["time"])
+    assert pause > 2 and pause == pytest.approx((dates[1] - dates[0]).total_seconds(), abs=0.01)
+    assert abs(datetime.now(UTC) - dates[1]).total_seconds() < 60

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from mvdet.datasets import epfl_rlc, multiviewx, pets, terrace, wildtrack
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.images import write_image
-from mvdet.formats.video import video_writer
+from mvdet.formats.video_writer import video_writer
 
 
 def foot_gap(ours, theirs):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sized
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -11,41 +11,45 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from tqdm import tqdm
 
 from mvdet import pipeline
-from mvdet.commands.output import file_names
+from mvdet.commands.output import Writes, file_names
+from mvdet.commands.resume import StoppedRun
+from mvdet.commands.sinks import LATER_VIDEOS, VIDEO, ZONE_FILES, VideoSink, ZoneTables, video_parts
 from mvdet.errors import InputError
-from mvdet.footage.recording import mot_first_frame
+from mvdet.footage.recording import Recording, mot_first_frame
 from mvdet.formats import results
 from mvdet.formats.files import atomic, write_json
 from mvdet.formats.images import write_image
 from mvdet.geometry.grid import Grid
 from mvdet.metrics.clear import THRESHOLDS
+from mvdet.parallel import uninterrupted
 from mvdet.plots.floor import draw_area
-from mvdet.plots.mosaic import Mosaic
 from mvdet.scene import Scene
 from mvdet.semantic.area import write_area
 from mvdet.semantic.boxes import DetectorOptions, box_source
 from mvdet.semantic.fusion import FusionOptions
 from mvdet.semantic.refine import RefineOptions, Refiner
 from mvdet.settings import Precision, Settings
-from mvdet.tracking import summary
-from mvdet.tracking.tracker import Tracker, TrackerOptions
+from mvdet.tracking.events import EventCounter
+from mvdet.tracking.summary import Summary
+from mvdet.tracking.tracker import Tracker, TrackerOptions, check_spacing
 
 if TYPE_CHECKING:
     from mvdet.models.trained import TrainedModel
 
 log = logging.getLogger(__name__)
 
-WRITES = (
-    *results.FILES,
-    *summary.FILES,
-    "occupancy",
-    "mot",
-    "area.npz",
-    "area.png",
-    "video.mp4",
-    "video-from-*.mp4",
-    "report.html",
-)
+WRITES: Writes = {
+    **dict.fromkeys((*results.FILES, *ZONE_FILES)),
+    "occupancy": "occupancy",
+    "mot": "mot",
+    "area.npz": "refine.masks",
+    "area.png": "refine.masks",
+    VIDEO: "video",
+    LATER_VIDEOS: "video",
+    "report.html": "report",
+}
+_FIRST_LIVE_FRAMES = 8
+"""After this many, it is known whether a stream is handled quickly enough to be tracked."""
 
 
 class MethodOptions(Settings):
@@ -101,12 +105,14 @@ class Method:
         if options.track and scene.footage.fps is None:
             raise InputError(f"{scene.name}: tracking needs the time of each frame; add `fps`")
         self.scene, self.options, live = scene, options, scene.footage.live
+        if options.track and isinstance(scene.footage, Recording):
+            check_spacing(scene.footage.times(np.asarray(numbers)), options.tracker)
         self.tracker = (
             Tracker(options.tracker, len(scene.rig), scene.site.contains) if options.track else None
         )
         self.refiner = Refiner(scene, options.refine, options.device) if options.refine else None
         self.grid: Grid = scene.site.grid
-        self.model = model
+        self.model, self.summary, self.interrupted = model, Summary(scene), False
         if model:
             from mvdet.detector import Detector
 
@@ -126,56 +132,98 @@ class Method:
             source = box_source(options.detector, scene, options.device, options.precision, known)
             self.find = pipeline.by_fusion(scene.site, source, fusion, self.refiner)
 
-    def run(self, numbers: Iterable[int], out: Path) -> Iterator[pipeline.Frame]:
-        """Each frame is on disk before it is yielded."""
-        scene, options, grid = self.scene, self.options, self.grid
-        frames = pipeline.finish(
-            self.find(scene.footage.shots(numbers)), self.refiner, self.tracker
-        )
+    def _write_maps(self, out: Path) -> None:
         if self.refiner and self.refiner.area:
             write_area(out / "area.npz", self.refiner.area)
-            write_image(out / "area.png", draw_area(scene.rig, self.refiner.area))
-        if options.occupancy:
-            write_json(
-                out / "occupancy" / "grid.json",
-                {"origin": grid.origin.tolist(), "cell": grid.cell, "shape": grid.shape},
-            )
-        heights = bool(self.refiner and self.refiner.fit)
-        with ExitStack() as stack:
-            writer = results.ResultWriter(
-                out, scene.rig.names, scene.footage.fps is not None, options.track, heights
-            )
-            stack.enter_context(closing(writer))
-            mosaic, film, began = Mosaic(scene), None, 0.0
-            total = len(numbers) if isinstance(numbers, Sized) else None
-            for frame in tqdm(
-                frames, "Finding people", total, leave=False, unit="frame", disable=None
-            ):
-                shot = frame.shot
-                if options.occupancy:
-                    with atomic(out / "occupancy" / f"{shot.number:06d}.npy") as temporary:
-                        np.save(temporary, np.asarray(frame.occupancy))
-                writer.write(shot, frame.people)
-                if options.video:
-                    seconds = shot.number / 25 if shot.time is None else shot.time
-                    if film is None:
-                        from mvdet.formats.video import video_writer
+            write_image(out / "area.png", draw_area(self.scene.rig, self.refiner.area))
+        if self.options.occupancy:
+            grid = self.grid
+            content = {"origin": grid.origin.tolist(), "cell": grid.cell, "shape": grid.shape}
+            write_json(out / "occupancy" / "grid.json", content)
 
-                        name = (
-                            f"video-from-{shot.number}.mp4"
-                            if (out / "video.mp4").exists()
-                            else "video.mp4"
-                        )
-                        film, began = stack.enter_context(video_writer(out / name)), seconds
-                    film(mosaic.draw(shot, frame.people), seconds - began)
-                yield frame
+    def _columns(self) -> results.Columns:
+        footage = self.scene.footage
+        return results.Columns(
+            time=footage.fps is not None,
+            id=self.options.track,
+            height=bool(self.refiner and self.refiner.fit),
+            datetime=footage.live or (footage.start is not None and footage.fps is not None),
+        )
 
-    def summarise(self, out: Path) -> summary.Summary:
+    def run(
+        self, numbers: Iterable[int], out: Path, stopped: StoppedRun | None = None
+    ) -> Iterator[pipeline.Frame]:
+        """Each frame is on disk before it is yielded. However it ends, the files are whole."""
         scene, options = self.scene, self.options
-        if options.mot:
-            results.write_mot(
-                out, scene.rig.names, file_names(scene.rig.names), mot_first_frame(scene.footage)
-            )
         if (scene.zones or scene.lines) and not options.track:
             log.warning("dwell times and line crossings need track=true")
-        return summary.summarise(results.read_moments(out), scene, options.track, out)
+        self._write_maps(out)
+        columns = (stopped and results.stored_columns(out)) or self._columns()
+        counter = EventCounter(scene, options.tracker.max_gap)
+        with closing(ZoneTables(out, scene, columns)) as zones, VideoSink(out, scene) as video:
+            up = [True] * len(scene.rig)
+            if stopped and stopped.last:
+                self._catch_up(stopped, counter, zones, video)
+                numbers, up = stopped.remaining(scene.footage, numbers), list(stopped.last.up)
+            shots = scene.footage.shots(numbers)
+            frames = pipeline.finish(self.find(shots), self.refiner, self.tracker, counter)
+            total = len(numbers) if isinstance(numbers, Sized) else None
+            progress = tqdm(
+                frames, "Finding people", total, leave=False, unit="frame", disable=None
+            )
+            self.summary = zones.summary
+            with closing(results.ResultWriter(out, scene.rig.names, columns, up)) as writer:
+                try:
+                    for frame in self._watched(progress):
+                        with uninterrupted():
+                            self._write(frame, out, writer, zones, video)
+                        yield frame
+                except KeyboardInterrupt:
+                    self.interrupted = True
+                zones.write_events(counter.close())
+        if options.mot:
+            names = scene.rig.names
+            results.write_mot(out, names, file_names(names), mot_first_frame(scene.footage))
+
+    def _watched(self, frames: Iterable[pipeline.Frame]) -> Iterator[pipeline.Frame]:
+        times: list[float] = []
+        for frame in frames:
+            if self.tracker and self.scene.footage.live and len(times) < _FIRST_LIVE_FRAMES:
+                times.append(frame.shot.time or 0)
+                if len(times) == _FIRST_LIVE_FRAMES:
+                    check_spacing(np.array(times), self.options.tracker)
+            yield frame
+
+    def _write(
+        self,
+        frame: pipeline.Frame,
+        out: Path,
+        writer: results.ResultWriter,
+        zones: ZoneTables,
+        video: VideoSink,
+    ) -> None:
+        moment = frame.moment
+        if self.options.occupancy:
+            with atomic(out / "occupancy" / f"{moment.number:06d}.npy") as temporary:
+                np.save(temporary, np.asarray(frame.occupancy))
+        writer.write(moment)
+        zones.write(moment, frame.counts, frame.events)
+        if self.options.video:
+            video.write(frame.shot, frame.people)
+
+    def _catch_up(
+        self, stopped: StoppedRun, counter: EventCounter, zones: ZoneTables, video: VideoSink
+    ) -> None:
+        for moment in stopped.moments():
+            zones.write(
+                moment, *counter.update(moment.number, moment.time, moment.people, moment.up)
+            )
+        if self.tracker:
+            stopped.restore(self.tracker)
+        if self.refiner and not self.scene.footage.live:
+            self.refiner.catch_up(stopped.numbers)
+        if self.options.video:
+            stopped.complete(video)
+
+    def videos(self, out: Path) -> list[Path]:
+        return list(video_parts(out).values()) if self.options.video else []

@@ -41,7 +41,7 @@ class Source(Protocol):
 
     @property
     def files(self) -> Sequence[Path]:
-        """Its videos, or its folder."""
+        """Its videos; or its first image and its folder."""
 
     def read(self, index: int) -> Array:
         """The picture at `index` into `numbers`."""
@@ -70,4 +70,6 @@ def frame_rate(times: Array | None) -> float | None:
 
 
 def date_at(start: datetime | None, seconds: float | None) -> datetime | None:
-    return None if start is None or seconds is None else start + timedelta(seconds=seconds)
+    return (
+        None if start is None or seconds is None else start + timedelta(seconds=round(seconds, 3))
+    )

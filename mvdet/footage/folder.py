@@ -89,7 +89,7 @@ class ImageFolder:
 
     def __init__(self, path: Path, names: Sequence[str] | None = None) -> None:
         """`names` are some of the images in or below `path`, in place of all that are in it."""
-        self.path, self.files = path, [path]
+        self.path = path
         names = image_names(path) if names is None else names
         with about(path):
             if timed := _by_time(names):
@@ -100,6 +100,7 @@ class ImageFolder:
             else:
                 numbered = _by_number(names)
                 self._names, self.numbers = list(numbered.values()), np.array(list(numbered))
+        self.files = [path / self._names[0], path]
         self.size = self._first_size()
 
     def _first_size(self) -> Size:

@@ -144,6 +144,10 @@ class Recording:
         row = self._row(number)
         return None if row is None or self.fps is None else float(self._times[row])
 
+    def times(self, numbers: Array) -> Array:
+        """Of those that it has."""
+        return self._times[np.isin(self.numbers, numbers)]
+
     def select(self, start: int = 0, stop: int | None = None, step: int = 1) -> Array:
         low, high = np.searchsorted(self.numbers, [start, 2**63 - 1 if stop is None else stop])
         return self.numbers[low:high:step]

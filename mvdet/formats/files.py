@@ -1,5 +1,6 @@
 """Reading and writing whole files."""
 
+import hashlib
 import json
 import os
 import re
@@ -67,3 +68,31 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_json(path: Path, content: object) -> None:
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+class GrowingFile:
+    """A file that only ever ends on a whole piece, even when the disk fills up."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._file = path, path.open("ab", buffering=0)
+
+    @property
+    def size(self) -> int:
+        return self._file.tell()
+
+    def append(self, data: bytes) -> None:
+        size = self.size
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self._file.truncate(size)
+            raise InputError(f"{self.path}: {error.strerror}") from None
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

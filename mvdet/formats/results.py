@@ -4,90 +4,114 @@ import csv
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import groupby
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mvdet.detections import Detections
+from mvdet.detections import Array, Detections
 from mvdet.errors import InputError
-from mvdet.footage import Shot
-from mvdet.formats.files import reading
-from mvdet.formats.tables import as_cell, format_rows
+from mvdet.formats.files import GrowingFile, reading
+from mvdet.formats.tables import DECIMALS, as_cell, format_rows
 
-FILES = ("detections.csv", "boxes.csv", "frames.csv")
+DETECTIONS, BOXES, OUTAGES, FRAMES = FILES = (
+    "detections.csv",
+    "boxes.csv",
+    "outages.csv",
+    "frames.csv",
+)
 """frames.csv is written last, so a frame that it lists is whole in the others."""
-
-
-class GrowingTable:
-    """A CSV file that only ever ends on a whole row, even when the disk fills up."""
-
-    def __init__(self, path: Path, header: Sequence[str] = ()) -> None:
-        self.path, self._file = path, path.open("ab", buffering=0)
-        if header and not self._file.tell():
-            self.append([header])
-
-    def append(self, rows: Iterable[Iterable[object]]) -> None:
-        data, size = format_rows(rows).encode(), self._file.tell()
-        try:
-            while data:
-                data = data[self._file.write(data) :]
-        except OSError as error:
-            self._file.truncate(size)
-            raise InputError(f"{self.path}: {error.strerror}") from None
-
-    def close(self) -> None:
-        self._file.close()
-
-
-class ResultWriter:
-    def __init__(
-        self, out: Path, cameras: list[str], timed: bool, tracked: bool, heights: bool
-    ) -> None:
-        time, identity = ["time"] * timed, ["id"] * tracked
-        self.cameras, self.timed, self.tracked, self.heights = cameras, timed, tracked, heights
-        headers = (
-            ["frame", "x", "y", "score", *time, *identity, *["height"] * heights],
-            ["frame", "camera", "person", "left", "top", "right", "bottom", "score", *identity],
-            ["frame", *time, "people", "cameras"],
-        )
-        self.tables = [GrowingTable(out / name, h) for name, h in zip(FILES, headers, strict=True)]
-
-    def write(self, shot: Shot, people: Detections) -> None:
-        time = [shot.time] * self.timed
-        # Each is one cell per person, or none.
-        ids = np.reshape(
-            np.asarray(people.ids) if self.tracked else [], (len(people), int(self.tracked))
-        ).tolist()
-        heights = np.reshape(
-            np.asarray(people.heights) if self.heights else [], (len(people), int(self.heights))
-        ).tolist()
-        xy, scores, boxes = (
-            people.xy.tolist(),
-            people.score.tolist(),
-            np.round(np.asarray(people.boxes), 1),
-        )
-        up = np.array([image is not None for image in shot.images])
-        self.tables[0].append(
-            [shot.number, *xy[n], scores[n], *time, *ids[n], *heights[n]]
-            for n in range(len(people))
-        )
-        self.tables[1].append(
-            [shot.number, self.cameras[view], n, *boxes[n, view].tolist(), scores[n], *ids[n]]
-            for n, view in np.argwhere(np.isfinite(boxes[..., 0]) & up).tolist()
-        )
-        self.tables[2].append([[shot.number, *time, len(people), int(up.sum())]])
-
-    def close(self) -> None:
-        for table in self.tables:
-            table.close()
+_CORNERS = ("left", "top", "right", "bottom")
 
 
 class Moment(NamedTuple):
-    frame: int
+    """What the files hold on one frame."""
+
+    number: int
     time: float | None
+    date: datetime | None
+    up: tuple[bool, ...]
+    """Which cameras had a picture."""
     people: Detections
+
+
+def as_stored(moment: Moment) -> Moment:
+    """Rounded as in the files. Tracks and counts go by this, so that the files can restore them."""
+    people = moment.people
+    boxes = None if people.boxes is None else people.boxes.round(1)
+    return moment._replace(
+        time=None if moment.time is None else round(moment.time, DECIMALS),
+        people=replace(people, xy=people.xy.round(DECIMALS), boxes=boxes),
+    )
+
+
+class Columns(NamedTuple):
+    """Which of the optional ones a run has."""
+
+    time: bool
+    id: bool
+    height: bool
+    datetime: bool
+
+
+class GrowingTable(GrowingFile):
+    def __init__(self, path: Path, header: Sequence[str] = ()) -> None:
+        super().__init__(path)
+        if header and not self.size:
+            self.add([header])
+
+    def add(self, rows: Iterable[Iterable[object]]) -> None:
+        self.append(format_rows(rows).encode())
+
+
+class ResultWriter:
+    def __init__(self, out: Path, cameras: list[str], columns: Columns, up: Sequence[bool]) -> None:
+        """`up` are the cameras that worked in the last frame on disk."""
+        self._out, self._cameras, self._columns, self._up = out, cameras, columns, tuple(up)
+        time, identity, height, date = ([name] * has for name, has in columns._asdict().items())
+        headers = {
+            DETECTIONS: ["frame", "x", "y", "score", *time, *identity, *height, *date],
+            BOXES: ["frame", "camera", "person", *_CORNERS, "score", *identity],
+            FRAMES: ["frame", *time, "people", "cameras", *date],
+        }
+        self._outage_header = ["frame", *time, "camera", "state", *date]
+        self._tables = {name: GrowingTable(out / name, header) for name, header in headers.items()}
+
+    def write(self, moment: Moment) -> None:
+        number, people, columns = moment.number, moment.people, self._columns
+        # Each of these is one cell, or none.
+        time, date = [moment.time] * columns.time, [moment.date] * columns.datetime
+        ids = _cells(people.ids if columns.id else None, len(people))
+        heights = _cells(people.heights if columns.height else None, len(people))
+        scores, boxes = people.score.tolist(), np.asarray(people.boxes)
+        self._tables[DETECTIONS].add(
+            [number, *xy, scores[n], *time, *ids[n], *heights[n], *date]
+            for n, xy in enumerate(people.xy.tolist())
+        )
+        self._tables[BOXES].add(
+            [number, self._cameras[view], n, *boxes[n, view].tolist(), scores[n], *ids[n]]
+            for n, view in np.argwhere(np.isfinite(boxes[..., 0]) & moment.up).tolist()
+        )
+        if moment.up != self._up:
+            with closing(GrowingTable(self._out / OUTAGES, self._outage_header)) as outages:
+                outages.add(
+                    [number, *time, camera, "up" if now else "down", *date]
+                    for camera, before, now in zip(self._cameras, self._up, moment.up, strict=True)
+                    if now != before
+                )
+            self._up = moment.up
+        self._tables[FRAMES].add([[number, *time, len(people), sum(moment.up), *date]])
+
+    def close(self) -> None:
+        for table in self._tables.values():
+            table.close()
+
+
+def _cells(values: Array | None, count: int) -> list[list[float]]:
+    return [[]] * count if values is None else values[:, None].tolist()
 
 
 def _rows(path: Path) -> Iterator[dict[str, str]]:
@@ -95,39 +119,91 @@ def _rows(path: Path) -> Iterator[dict[str, str]]:
         yield from csv.DictReader(file)
 
 
-def read_moments(out: Path) -> Iterator[Moment]:
+class _ByFrame:
+    """A table's rows, taken out one frame after another."""
+
+    def __init__(self, rows: Iterator[dict[str, str]]) -> None:
+        self._rows, self._next = rows, next(rows, None)
+
+    def take(self, frame: int) -> list[dict[str, str]]:
+        taken = []
+        while self._next is not None and int(self._next["frame"]) <= frame:
+            taken.append(self._next)
+            self._next = next(self._rows, None)
+        return taken
+
+
+def stored_columns(out: Path) -> Columns | None:
+    """Those of the run on disk, if it has begun."""
+    with (out / DETECTIONS).open(encoding="utf-8", newline="") as file:
+        header = next(csv.reader(file), None)
+    return Columns(*(name in header for name in Columns._fields)) if header else None
+
+
+def read_moments(out: Path, cameras: Sequence[str], with_boxes: bool = False) -> Iterator[Moment]:
     """Every frame that a run has finished, empty ones too, one at a time."""
-    with reading(out / FILES[0], "the results of a run"):
-        groups = groupby(_rows(out / FILES[0]), key=lambda row: row["frame"])
-        for frame in _rows(out / FILES[2]):
-            rows = list(next(groups, ("", []))[1]) if int(frame["people"]) else []
-            table = np.array(
-                [[row[key] for key in ("x", "y", "score")] for row in rows], float
-            ).reshape(-1, 3)
-            ids = (
-                np.array([row["id"] for row in rows], int)
-                if all("id" in row for row in rows)
-                else None
+    views = {str(as_cell(name)): view for view, name in enumerate(cameras)}
+    with reading(out, "the results of a run", csv.Error):
+        columns, up = stored_columns(out), [True] * len(cameras)
+        detections = _ByFrame(_rows(out / DETECTIONS))
+        outages = _ByFrame(_rows(out / OUTAGES) if (out / OUTAGES).exists() else iter(()))
+        boxes = _ByFrame(_rows(out / BOXES)) if with_boxes else None
+        for frame in _rows(out / FRAMES):
+            number = int(frame["frame"])
+            people = _people(detections.take(number), bool(columns and columns.id))
+            if len(people) != int(frame["people"]):
+                raise InputError(f"{DETECTIONS} and {FRAMES} disagree on frame {number}")
+            if boxes:
+                people = replace(people, boxes=np.full((len(people), len(cameras), 4), np.nan))
+                for row in boxes.take(number):
+                    place = int(row["person"]), views[row["camera"]]
+                    np.asarray(people.boxes)[place] = [float(row[key]) for key in _CORNERS]
+            for row in outages.take(number):
+                up[views[row["camera"]]] = row["state"] == "up"
+            # Release 0.1 did not say which cameras were down. Any of them may have been.
+            is_known = sum(up) == int(frame["cameras"])
+            yield Moment(
+                number,
+                float(frame["time"]) if "time" in frame else None,
+                datetime.fromisoformat(frame["datetime"]) if "datetime" in frame else None,
+                tuple(works and is_known for works in up),
+                people,
             )
-            time = float(frame["time"]) if "time" in frame else None
-            yield Moment(int(frame["frame"]), time, Detections(table[:, :2], table[:, 2], ids))
+
+
+def _people(rows: list[dict[str, str]], tracked: bool) -> Detections:
+    table = np.array([[row[key] for key in ("x", "y", "score")] for row in rows], float)
+    table = table.reshape(-1, 3)
+    ids = np.array([row["id"] for row in rows], int) if tracked else None
+    return Detections(table[:, :2], table[:, 2], ids)
 
 
 def drop_unfinished(out: Path) -> None:
     """Cut the files back to the last frame that is whole in all of them."""
-    last = float("inf")
-    for name in FILES[::-1]:
-        with reading(out / name, "the results of a run"):
-            size, reached = 0, -1
-            with (out / name).open("a+b") as file:
-                file.seek(0)
-                for line in file:
-                    number = line.partition(b",")[0]
-                    if not line.endswith(b"\n") or (number.isdigit() and int(number) > last):
-                        break
-                    size, reached = size + len(line), int(number) if number.isdigit() else reached
-            os.truncate(out / name, size)
-        last = reached if name == FILES[2] else last
+    if not (out / FRAMES).exists() and any(islice(_lines(out / DETECTIONS), 1, None)):
+        raise InputError(f"{out / FRAMES} is missing, so the run cannot go on")
+    last = _cut_back(out / FRAMES, float("inf"))
+    for name in (DETECTIONS, BOXES, *[OUTAGES] * (out / OUTAGES).exists()):
+        _cut_back(out / name, last)
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    with path.open("a+b") as file:
+        file.seek(0)
+        yield from file
+
+
+def _cut_back(path: Path, last: float) -> int:
+    """To whole rows of frames up to `last`. Returns the last frame that is left, or -1."""
+    size, reached = 0, -1
+    for line in _lines(path):
+        number = line.partition(b",")[0]
+        if not line.endswith(b"\n") or (number.isdigit() and int(number) > last):
+            break
+        size += len(line)
+        reached = int(number) if number.isdigit() else reached
+    os.truncate(path, size)
+    return reached
 
 
 def write_mot(out: Path, cameras: list[str], names: list[str], first: int) -> None:
@@ -139,7 +215,7 @@ def write_mot(out: Path, cameras: list[str], names: list[str], first: int) -> No
             path = out / "mot" / f"{name}.txt"
             path.unlink(missing_ok=True)
             tables[as_cell(camera)] = stack.enter_context(closing(GrowingTable(path)))
-        for row in _rows(out / FILES[1]):
+        for row in _rows(out / BOXES):
             left, top, right, bottom = (
                 float(row[key]) for key in ("left", "top", "right", "bottom")
             )
@@ -151,4 +227,4 @@ def write_mot(out: Path, cameras: list[str], names: list[str], first: int) -> No
                 right - left,
                 bottom - top,
             ]
-            tables[row["camera"]].append([[*start, float(row["score"]), -1, -1, -1]])
+            tables[row["camera"]].add([[*start, float(row["score"]), -1, -1, -1]])

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from mvdet.errors import InputError
 from mvdet.formats.cells import METRES, column_name, identities, is_number, number
 from mvdet.formats.files import atomic, read_text, reading
 
+DECIMALS = 4
+"""Of the numbers that we write: a tenth of a millimetre, or of a millisecond."""
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
 _COMMENT = re.compile(r"#(?![A-Z/0!?]+[,;\t])")
@@ -218,7 +221,9 @@ def group_rows(keys: Array) -> Iterator[tuple[int, Array]]:
 
 def as_cell(value: object) -> object:
     if isinstance(value, float):
-        return round(float(value), 4) if math.isfinite(value) else ""
+        return round(float(value), DECIMALS) if math.isfinite(value) else ""
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="milliseconds")
     if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"  # A spreadsheet would run it as a formula.
     return value

@@ -1,12 +1,10 @@
-"""Video files, through PyAV."""
+"""Reading video files, through PyAV."""
 
 import heapq
 import itertools
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from datetime import datetime
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -203,28 +201,3 @@ class VideoFile:
 
 def _no_frames() -> av.VideoFrame:
     raise InputError("it has no frame that can be decoded")
-
-
-@contextmanager
-def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
-    """Give a function that appends an RGB picture at a time in seconds, as H.264 for browsers."""
-    with av.open(str(path.absolute()), "w", options={"movflags": "+faststart"}) as container:
-        stream = container.add_stream("libx264", options={"preset": "veryfast", "crf": "23"})
-        assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, 1000)
-        last = -1
-
-        def write(image: Array, seconds: float) -> None:
-            nonlocal last
-            even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
-            if last < 0:
-                stream.width, stream.height = size_of(even)
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), format="rgb24")
-            frame.pts = last = max(last + 1, round(seconds * 1000))
-            container.mux(stream.encode(frame))
-
-        try:
-            yield write
-        finally:
-            if last >= 0:
-                container.mux(stream.encode())

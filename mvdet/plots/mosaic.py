@@ -81,9 +81,10 @@ class Mosaic:
                 image, point(at), int(np.clip(0.2 * metre, 3, 9)), colour, cv2.FILLED, cv2.LINE_AA
             )
         time = "" if shot.time is None else f"   {shot.time:.1f} s"
+        time = f"   {shot.date:%Y-%m-%d %H:%M:%S}" if shot.date else time
         label(
             image,
             f"frame {shot.number}{time}   {len(people)} people",
-            np.array([image.shape[1] / 2 - 100, 0]),
+            np.array([image.shape[1] / 2 - 150, 0]),
         )
         return image

@@ -2,6 +2,8 @@
 
 import base64
 import io
+from collections.abc import Sequence
+from datetime import timedelta
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -70,24 +72,31 @@ def _accuracy(out: Path, scene: Scene, result: Evaluation) -> dict[str, Any]:
     }
 
 
-def write_report(
-    out: Path, scene: Scene, summary: Summary, result: Evaluation | None = None
-) -> None:
-    times, *columns = np.reshape(summary.counts, (-1, 2 + len(scene.zones))).T
-    curves = {
-        name: (times, counts)
-        for name, counts in zip(["whole area ", *scene.zones], columns, strict=True)
-    }
-    over_time = charts.line_chart(
-        curves,
-        "Time (s)" if summary.timed else "Frame",
-        "People",
-        (0, summary.peak + 0.5),
-        (12.8, 3.2),
-        drawstyle="steps-post",
+def _head_counts(scene: Scene, summary: Summary) -> Figure:
+    """The lines break where a count is unknown, and during outages."""
+    breaks = [[start + 1e-6] + [np.nan] * (1 + len(scene.zones)) for start, _ in summary.outages]
+    times, *columns = np.reshape(sorted(summary.counts + breaks), (-1, 2 + len(scene.zones))).T
+    names = ["whole area ", *scene.zones]
+    curves = {name: (times, counts) for name, counts in zip(names, columns, strict=True)}
+    label = "Time (s)" if summary.timed else "Frame"
+    chart = charts.line_chart(
+        curves, label, "People", (0, summary.peak + 0.5), (12.8, 3.2), drawstyle="steps-post"
     )
-    over_time.axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
-    video = out / "video.mp4"
+    chart.axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
+    if summary.dates and len(times):
+        charts.label_with_dates(chart.axes[0], summary.dates[0] - timedelta(seconds=times[0]))
+    return chart
+
+
+def write_report(
+    out: Path,
+    scene: Scene,
+    summary: Summary,
+    videos: Sequence[Path],
+    result: Evaluation | None = None,
+) -> None:
+    over_time = _head_counts(scene, summary)
+    embedded = sum(video.stat().st_size for video in videos)
     page = {
         "version": __version__,
         "title": Path(scene.name).name,
@@ -98,12 +107,10 @@ def write_report(
         "tracks": summary.tracks and _png(charts.tracks_chart(scene, summary.tracks)),
         "over_time": _png(over_time),
         "accuracy": result and result.truth and _accuracy(out, scene, result),
-        "video": video.exists()
-        and (
-            video.name
-            if video.stat().st_size > _LARGEST_VIDEO
-            else _uri("video/mp4", video.read_bytes())
-        ),
+        "videos": [
+            video.name if embedded > _LARGEST_VIDEO else _uri("video/mp4", video.read_bytes())
+            for video in videos
+        ],
     }
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(

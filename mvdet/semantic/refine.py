@@ -1,7 +1,7 @@
 """The paper's two semantic steps, for people found by any method."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -80,6 +80,14 @@ class Refiner:
 
     def allows(self, xy: Array) -> Array:
         return np.ones(len(xy), bool) if self.area is None else self.area.contains(xy)
+
+    def catch_up(self, numbers: Iterable[int]) -> None:
+        """Background masks learn from each frame, so a resumed run shows them the earlier ones."""
+        if isinstance(self.mask, BackgroundMasks):
+            for shot in self.scene.footage.shots(numbers):
+                for view, image in enumerate(shot.images):
+                    if image is not None:
+                        self.mask(view, shot.own_number(view), image)
 
     def backproject(self, shot: Shot, people: Detections) -> Detections:
         if self.fit is None or self.mask is None:
