@@ -1,2 +1,2 @@
 out: null          # the folder for results; default: a new one in outputs/
-overwrite: false   # replace this command's earlier results in `out`
+overwrite: false   # replace earlier results in `out`, once the new ones are whole

@@ -1,20 +1,38 @@
-"""Threads and processes."""
+"""Threads and signals."""
 
-import os
+import signal
+import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def is_worker() -> bool:
-    """Whether this is a further process of a distributed training, which writes nothing."""
-    return any(
-        int(os.environ.get(key, 0)) for key in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
-    )
+@contextmanager
+def handling(signals: Iterable[signal.Signals], handler: Callable[..., object]) -> Iterator[None]:
+    """Only the main thread can take signals. Those that the process ignores stay ignored."""
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in signals if is_main and signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in taken}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C and SIGTERM wait until the block is done."""
+    caught: list[int] = []
+    with handling((signal.SIGINT, signal.SIGTERM), lambda number, _: caught.append(number)):
+        yield
+    if caught:
+        signal.raise_signal(caught[0])
 
 
 def map_ahead(

@@ -1,8 +1,9 @@
 """The record that every reader yields."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -67,6 +68,8 @@ class Scene:
     """Frame numbers that are not scored, since the model at hand was trained on them."""
     zones: dict[str, Array] = field(default_factory=dict)
     lines: dict[str, Array] = field(default_factory=dict)
+    files: Sequence[Path] = ()
+    """Those that describe it, beside its footage."""
 
     @property
     def rig(self) -> Rig:

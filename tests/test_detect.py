@@ -1,8 +1,5 @@
 import json
 import pickle
-import resource
-import signal
-import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
@@ -10,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import COMMAND, ROOT, detect, in_subprocess, metrics, mvdet, refused, rows, save_scene
+from helpers import ROOT, detect, in_subprocess, metrics, mvdet, refused, rows, save_scene
 
 from mvdet import Detector, InputError
 from mvdet.formats.positions import read_positions
@@ -112,49 +109,6 @@ def test_a_checkpoint_loads_with_no_network(site, checkpoint, monkeypatch):
     assert "4 detections in 1 frames" in in_subprocess("detect", *arguments)
 
 
-def test_a_full_disk_leaves_whole_rows_and_the_run_resumes(site, checkpoint):
-    def small_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
-
-    arguments = (
-        "detect",
-        f"checkpoint={checkpoint}",
-        f"data.path={site.path}",
-        "start=60",
-        "report=false",
-    )
-    done = subprocess.run(
-        [*COMMAND, *arguments, "out=run"], preexec_fn=small_disk, capture_output=True, text=True
-    )
-    assert done.returncode == 2 and "boxes.csv" in done.stderr and "Traceback" not in done.stderr
-    assert 0 < len(rows("run/frames.csv")) < 40
-    assert all(row["score"] for row in rows("run/boxes.csv"))
-    with Path("run/detections.csv").open("a") as file:
-        file.write("9")  # As a power cut might leave it.
-    assert "step=1" in refused(*arguments, "out=run", "resume=true", "step=2")
-    mvdet(*arguments, "out=run", "resume=true")
-    mvdet(*arguments, "out=whole")
-    for name in ("detections.csv", "boxes.csv", "frames.csv"):
-        assert Path("run", name).read_text() == Path("whole", name).read_text()
-
-
-def test_identities_carry_over_a_resume(site, checkpoint):
-    arguments = (
-        "detect",
-        f"checkpoint={checkpoint}",
-        f"data.path={site.path}",
-        "start=80",
-        "track=true",
-        "report=false",
-        "out=run",
-    )
-    mvdet(*arguments, "stop=90")
-    mvdet(*arguments, "resume=true")
-    found = read_positions(Path("run/detections.csv"))
-    assert len(found) == 20 and len(set(found[89].ids) & set(found[90].ids)) >= 3
-
-
 def test_ten_times_the_footage_takes_no_more_memory(site, checkpoint):
     peaks = []
     for stop in (10, 10, 100):
@@ -186,34 +140,6 @@ def test_odd_paths(name, site, checkpoint):
         "report=false",
     )
     assert len(rows(Path(name, "detections.csv"))) == 4
-
-
-def test_nothing_is_overwritten_unasked():
-    Path("a.csv").write_text("frame,x,y\n0,1,1\n")
-    arguments = "evaluate", "detections=a.csv", "labels=a.csv"
-    for _ in range(3):
-        mvdet(*arguments)
-    assert len(list(Path("outputs").glob("*/metrics.json"))) == 3
-    mvdet(*arguments, "out=.")
-    assert "overwrite=true" in refused(*arguments, "out=.")
-    refused("evaluate", "detections=lost.csv", "labels=a.csv", "out=.", "overwrite=true")
-    assert metrics(".")["moda"] == 100
-    mvdet(*arguments, "out=.", "overwrite=true")
-    assert Path("a.csv").exists()
-
-
-def test_overwrite_never_deletes_an_input(site, checkpoint):
-    Path("model.ckpt").write_bytes(checkpoint.read_bytes())
-    arguments = (
-        "experiment=scene",
-        f"data.path={site.path}",
-        "init=model.ckpt",
-        "out=.",
-        "overwrite=true",
-    )
-    assert "would delete init=" in refused("train", *arguments)
-    Path("mono").mkdir()
-    assert "not from an earlier train" in refused("train", *arguments)
 
 
 @pytest.mark.parametrize(

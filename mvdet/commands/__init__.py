@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import mvdet
 from mvdet.errors import InputError
 from mvdet.formats.addresses import looks_like_address, origin
+from mvdet.parallel import handling
 
 COMMANDS = ("demo", "check", "calibrate", "adapt", "detect", "train", "evaluate", "study", "export")
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -78,7 +80,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _import_opencv()
             from mvdet.commands.config import dispatch
 
-            return dispatch(command, rest, lambda: importlib.import_module(f"{__name__}.{command}"))
+            with handling([signal.SIGTERM], signal.default_int_handler):
+                return dispatch(
+                    command, rest, lambda: importlib.import_module(f"{__name__}.{command}")
+                )
     except (InputError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = (

@@ -55,7 +55,11 @@ def _unposed(settings: CalibrateOptions) -> Camera:
 
 def run(config: Config) -> None:
     settings = options(CalibrateOptions, config)
-    output = Output("calibrate", config, ("points_error.csv", "calibration.yaml"))
+    with Output("calibrate", config, ("points_error.csv", "calibration.yaml")) as output:
+        _calibrate(settings, output)
+
+
+def _calibrate(settings: CalibrateOptions, output: Output) -> None:
     path, lens = Path(settings.points).expanduser(), _unposed(settings)
     table = read_table(path, ("u", "v", "x", "y"))
     pixels, floor = (np.column_stack([table[a], table[b]]) for a, b in ("uv", "xy"))

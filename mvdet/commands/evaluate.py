@@ -16,10 +16,17 @@ from mvdet.footage.recording import recorded
 from mvdet.formats.positions import read_positions
 from mvdet.formats.tables import write_table
 from mvdet.metrics.miss_rate import miss_rate
+from mvdet.scene import Scene
 
 log = logging.getLogger(__name__)
 
-EVALUATION_WRITES = (*WRITES, "stages.csv", "precision_recall.png", "errors.png", "metrics.json")
+EVALUATION_WRITES = {
+    **WRITES,
+    "stages.csv": None,
+    "precision_recall.png": "report",
+    "errors.png": "report",
+    "metrics.json": None,
+}
 
 
 class EvaluateOptions(FindOptions):
@@ -33,29 +40,36 @@ class EvaluateOptions(FindOptions):
 
 def run(config: Config) -> None:
     settings = options(EvaluateOptions, config)
-    output = Output(
-        "evaluate", config, ("metrics.json",) if settings.detections else EVALUATION_WRITES
-    )
-    if settings.detections:
-        metrics = _score_files(Path(settings.detections).expanduser(), settings, config)
-        output.open()
-    else:
-        scene = open_scene(config["data"])
-        if settings.labels:
-            file = Path(settings.labels).expanduser()
-            scene = replace(scene, read_labels=lambda: read_positions(file))
-        model, numbers = load_model(settings), []
-        if model and not settings.score_seen:
-            from mvdet.models.seen import without_seen
+    writes = ("metrics.json",) if settings.detections else EVALUATION_WRITES
+    with Output("evaluate", config, writes) as output:
+        if settings.detections:
+            metrics = _score_files(Path(settings.detections).expanduser(), settings, config)
+            output.open()
+        else:
+            metrics = _score_method(open_scene(config["data"]), settings, output)
+        output.finish(metrics)
 
-            scene = without_seen(scene, model.seen)
-        if scene.read_labels or scene.examples is None:
-            numbers = _in_range(test_numbers(scene), settings)[:: settings.step]
-        method = Method(scene, settings, numbers, model, candidates=True)
-        metrics = _score_examples(method) | evaluate_method(
-            method, numbers, settings, output.open()
-        )
-    output.finish(metrics)
+
+def _score_method(scene: Scene, settings: EvaluateOptions, output: Output) -> dict[str, float]:
+    if settings.labels:
+        file = Path(settings.labels).expanduser()
+        scene = replace(scene, read_labels=lambda: read_positions(file))
+    model, numbers = load_model(settings), []
+    if model and not settings.score_seen:
+        from mvdet.models.seen import without_seen
+
+        scene = without_seen(scene, model.seen)
+    if scene.read_labels or scene.examples is None:
+        numbers = _in_range(test_numbers(scene), settings)[:: settings.step]
+    method = Method(scene, settings, _shown(scene, numbers, settings), model, candidates=True)
+    return _score_examples(method) | evaluate_method(method, numbers, settings, output.open(scene))
+
+
+def _shown(scene: Scene, numbers: list[int], settings: EvaluateOptions) -> list[int]:
+    """A tracker needs the frames between the labelled ones too."""
+    if not (numbers and settings.track and settings.step == 1):
+        return numbers
+    return list(recorded(scene.footage, "evaluation").select(numbers[0], numbers[-1] + 1).tolist())
 
 
 def _in_range(numbers: list[int], settings: EvaluateOptions) -> list[int]:
@@ -120,19 +134,14 @@ def evaluate_method(
             "%s has no labels of whole frames, so there is no MODA; give labels=FILE", scene.name
         )
         return {}
-    shown = numbers
-    if settings.track and settings.step == 1:
-        # A tracker needs the frames between the labelled ones too.
-        footage = recorded(scene.footage, "evaluation")
-        shown = footage.select(numbers[0], numbers[-1] + 1).tolist()
-    result = evaluate_frames(
-        method.run(shown, out), scene, numbers, settings.radius, settings.track_radius
-    )
+    frames = method.run(_shown(scene, numbers, settings), out)
+    result = evaluate_frames(frames, scene, numbers, settings.radius, settings.track_radius)
+    if method.interrupted:
+        raise KeyboardInterrupt
     if result.stages:
         write_table(out / "stages.csv", result.stages)
-    summary = method.summarise(out)
     if settings.report:
         from mvdet.plots.report import write_report
 
-        write_report(out, scene, summary, result)
+        write_report(out, scene, method.summary, method.videos(out), result)
     return result.metrics | {"threshold": method.threshold}

@@ -19,13 +19,13 @@ class ExportOptions(Settings):
 
 def run(config: Config) -> None:
     settings, data = options(ExportOptions, config), config["data"]
-    output = Output("export", config, ("model.onnx",))
-    # A scene file needs no footage here.
-    own = data["_target_"].endswith("scene_file.read") and data["path"] != "???"
-    site = read_site(Path(data["path"]).expanduser()) if own else open_scene(data).site
-    model = TrainedModel.load(Path(settings.checkpoint).expanduser())
-    export_onnx(
-        Detector(model, site, settings.threshold, "cpu", "fp32", settings.other_site),
-        output.open() / "model.onnx",
-    )
-    output.finish()
+    with Output("export", config, ("model.onnx",)) as output:
+        # A scene file needs no footage here.
+        own = data["_target_"].endswith("scene_file.read") and data["path"] != "???"
+        site = read_site(Path(data["path"]).expanduser()) if own else open_scene(data).site
+        model = TrainedModel.load(Path(settings.checkpoint).expanduser())
+        export_onnx(
+            Detector(model, site, settings.threshold, "cpu", "fp32", settings.other_site),
+            output.open() / "model.onnx",
+        )
+        output.finish()

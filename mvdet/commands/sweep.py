@@ -14,7 +14,6 @@ from omegaconf import DictConfig, OmegaConf
 from mvdet.commands import CONF, show_notices
 from mvdet.commands.config import hydra_errors, plain, quote
 from mvdet.commands.output import Output
-from mvdet.errors import InputError
 from mvdet.formats.files import read_json
 from mvdet.formats.tables import write_table
 
@@ -30,20 +29,13 @@ _WRITES = (
 
 def _job(config: DictConfig) -> float | None:
     """Returns the validation MODA or accuracy, for sweepers that optimise."""
-    from mvdet.commands.train import run
+    from mvdet.commands.train import train
 
     show_notices()
     state = HydraConfig.get()
     out, values = Path(state.runtime.output_dir), plain(config)
-    processes = values["trainer"]["devices"], values["mono"]["trainer"]["devices"]
-    if processes != (1, 1) and "SLURM_JOB_ID" not in os.environ:
-        raise InputError(
-            "outside Slurm, each run of a sweep takes one device; "
-            "run them side by side with hydra/launcher=joblib"
-        )
     resume = values["resume"] and (out / "train.yaml").exists()
-    run(values | {"out": str(out), "resume": resume}, shared=out.parent)
-    metrics = read_json(out / "metrics.json")
+    metrics = train(values | {"out": str(out), "resume": resume}, shared=out.parent)
     return float(metrics.get("val_moda", metrics.get("val_accuracy", 0)))
 
 
@@ -55,8 +47,14 @@ def run_sweep(arguments: list[str]) -> int:
     own = {"out": None, "overwrite": False, "resume": False}
     given = {o.key_or_group: o.value() for o in overrides if o.key_or_group in own}
     others = [line for line, o in zip(quoted, overrides, strict=True) if o.key_or_group not in own]
-    output = Output("sweep", own | given | {"arguments": others}, _WRITES)
-    out = output.open()
+    with Output("sweep", own | given | {"arguments": others}, _WRITES) as output:
+        _launch(quoted, output.open())
+        _collect(output.work, swept)
+        output.finish()
+    return 0
+
+
+def _launch(quoted: list[str], out: Path) -> None:
     folders = [
         quote(f"out={out}").replace("out=", "hydra.sweep.dir=", 1),
         "hydra.sweep.subdir=run-${hydra.job.num}",
@@ -69,6 +67,9 @@ def run_sweep(arguments: list[str]) -> int:
         mock.patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True),
     ):
         hydra.main(str(CONF), "train", version_base="1.3")(_job)()
+
+
+def _collect(out: Path, swept: list[str]) -> None:
     rows = []
     for run in sorted(out.glob("run-*"), key=lambda path: int(path.name[4:])):
         lines = OmegaConf.to_container(OmegaConf.load(run / ".hydra" / "overrides.yaml")) or []
@@ -86,5 +87,3 @@ def run_sweep(arguments: list[str]) -> int:
 
     if swept:
         sweep_chart(rows, swept).savefig(out / "sweep.png")
-    output.finish()
-    return 0

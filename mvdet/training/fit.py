@@ -1,6 +1,7 @@
 """One stage of training, from start or from where a killed run stopped."""
 
 import logging
+import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,14 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import TQDMProgressBar
 from pytorch_lightning.loggers import TensorBoardLogger
+from pytorch_lightning.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.utilities import rank_zero_only
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
@@ -17,6 +25,7 @@ from mvdet.errors import InputError
 from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.models.hardware import pick_device, uses_bf16
 from mvdet.models.trained import TrainedModel
+from mvdet.training.cluster import slurm_tasks
 from mvdet.training.module import OccupancyModule
 from mvdet.training.options import Schedule
 from mvdet.training.task import Task
@@ -36,6 +45,16 @@ class _CheckpointFiles(TorchCheckpointIO):
 
 def training_device(schedule: Schedule) -> torch.device:
     return pick_device("cuda" if schedule.accelerator == "gpu" else schedule.accelerator)
+
+
+def _environment(schedule: Schedule) -> list[ClusterEnvironment]:
+    """Left alone, Lightning takes Slurm's word on the processes, and requeues into the cwd."""
+    if schedule.processes == 1:
+        rank_zero_only.rank = 0  # type: ignore[attr-defined]
+        return [LightningEnvironment()]
+    if "SLURM_NTASKS" not in os.environ or TorchElasticEnvironment.detect():
+        return []
+    return [SLURMEnvironment(auto_requeue=False) if slurm_tasks() > 1 else LightningEnvironment()]
 
 
 def fit(model: TrainedModel, task: Task, schedule: Schedule, out: Path) -> dict[str, float]:
@@ -66,7 +85,8 @@ def fit(model: TrainedModel, task: Task, schedule: Schedule, out: Path) -> dict[
                 logger=TensorBoardLogger(out, "tensorboard", "", default_hp_metric=False),
                 log_every_n_steps=10,
                 callbacks=[saver, TQDMProgressBar(refresh_rate=10)],
-                plugins=[_CheckpointFiles()],
+                plugins=[_CheckpointFiles(), *_environment(schedule)],
+                default_root_dir=out / "tensorboard",  # Any hpc_ckpt here would be resumed.
                 enable_model_summary=False,
                 use_distributed_sampler=False,
                 reload_dataloaders_every_n_epochs=1,

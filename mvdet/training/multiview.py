@@ -15,9 +15,9 @@ from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
 from mvdet.negatives import cell_examples, with_hard_negatives
-from mvdet.parallel import is_worker
 from mvdet.scene import Scene, from_frame
 from mvdet.selection import spread
+from mvdet.training.cluster import rank
 from mvdet.training.fit import fit, training_device
 from mvdet.training.frames import FrameTask, FrameValidation
 from mvdet.training.options import Recipe, Sampling
@@ -132,7 +132,7 @@ def train_multiview(
         sparse = ExampleTask(model, examples, schedule, recipe.sampling, device, recipe.seed)
         scores = fit(model, sparse, schedule.model_copy(update={"absorb": 0}), out)
     whole = spread([frame for frame in labels if frame >= first], schedule.validation_frames)
-    if whole and not is_worker():
+    if whole and not rank(schedule):
         check = FrameValidation(
             layout, FrameStore(footage, whole), {n: labels[n] for n in whole}, schedule
         )
