@@ -46,6 +46,8 @@ class Study:
         """(N, V, Q) embeddings of the training or the test examples, and which are occupied."""
         sampling, trainer = self.recipe.sampling, self.recipe.trainer
         examples = scene_examples(with_test_split(self.scene), self.model.spec, sampling, test)
+        if test and self.scene.unscored and not len(examples):
+            raise InputError("the model was trained on all the test examples; add score_seen=true")
         examples = at_ratio(hardened(examples, sampling), sampling.positive_ratio)
         inference = Inference(self.model.network, training_device(trainer), trainer.precision)
         return inference.embeddings(examples), examples.positive

@@ -183,6 +183,7 @@ def test_studies(study, column, expected, run, small):
         f"checkpoint={run}/model.ckpt",
         "data=epfl_rlc",
         small[0],
+        "score_seen=true",  # The small set is the start of the large one.
         "test_frames=1",
         "out=out",
     )
