@@ -107,7 +107,7 @@ def test_mot_files_as_people_save_them(text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("1,-1,1,1,x,9,1\n2,-1,1,1,9,9,1\n", "line 1"),
+        ("1,-1,1,1,x,9,1\n2,-1,1,1,9,9,1\n", "line 1: .*'x' is none"),
         ("1,-1,1,1,9,9,1\n2,-1,1,5,1,9,9,1\n", "line 2 does not have as many"),
         ("1,-1,1,1,9,9,1\n#N/A,-1,1,1,9,9,1\n", "line 2"),
         ("1,-1,1,1,9,9,1\n2,-1,1,,9,9,1\n", "line 2"),

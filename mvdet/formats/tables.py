@@ -173,8 +173,11 @@ def _numbers_begin(lines: list[str], columns: int) -> tuple[int, str] | None:
         for separator, cells in splits.items():
             if len(cells) >= columns and all(map(is_number, cells)):
                 return index, separator
-        if any(sum(map(is_number, cells)) * 2 > max(len(cells), 2) for cells in splits.values()):
-            raise InputError(f"line {index + 1}: expected {columns} or more numbers in each row")
+        for cells in splits.values():
+            if 2 * sum(map(is_number, cells)) > max(len(cells), 2):  # Too many for a title.
+                odd = next((f"'{cell[:40]}' is none" for cell in cells if not is_number(cell)), "")
+                cause = odd or f"it has {len(cells)}"
+                raise InputError(f"line {index + 1}: expected {columns} or more numbers; {cause}")
     return None
 
 
