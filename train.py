@@ -2,7 +2,7 @@
 
 import sys
 
-from mvdet.commands import main
+from mvdet.commands.entry import main
 
 if __name__ == "__main__":
     sys.exit(main(["train", *sys.argv[1:]]))

@@ -11,7 +11,7 @@ import torch
 
 from mvdet import Detector
 from mvdet.datasets import scene_file
-from mvdet.metrics.clear import score_ground
+from mvdet.evaluation.clear import score_ground
 
 
 def main(checkpoint: str, path: str) -> None:
@@ -27,14 +27,14 @@ def main(checkpoint: str, path: str) -> None:
         detector = Detector.load(checkpoint, path, device="cuda", precision=precision)
         counts = score_ground(found(detector), reference, radius=0.02)
         print(f"{precision}, against the CPU in fp32, within 2 cm: {counts}")
-    for detector.scorer.replays in (False, True):
+    for detector.backend.replays in (False, True):
         start = time.perf_counter()
         frames = sum(1 for _ in detector.stream(islice(cycle(shots), 800)))
         middle = time.perf_counter()
         for shot in shots:
             detector(shot.images)
         rates = frames / (middle - start), len(shots) / (time.perf_counter() - middle)
-        print(f"CUDA graph {detector.scorer.replays}: {rates[0]:.0f} frames a second as a stream,")
+        print(f"CUDA graph {detector.backend.replays}: {rates[0]:.0f} frames a second as a stream,")
         print(f"  and {rates[1]:.0f} call by call")
 
 

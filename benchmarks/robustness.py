@@ -12,17 +12,18 @@ import numpy as np
 
 from mvdet import Detector
 from mvdet.datasets import terrace
-from mvdet.evaluation import test_numbers
+from mvdet.evaluation.clear import score_ground
+from mvdet.evaluation.scoring import scored_frames
 from mvdet.footage import Shot
 from mvdet.geometry.rig import Rig
-from mvdet.metrics.clear import score_ground
 from mvdet.models.trained import TrainedModel
 from mvdet.scene import Site
 
 
 def main(folder: str, *checkpoints: str) -> None:
-    scene, rng = terrace.read(folder), np.random.default_rng(0)
-    shots = list(scene.footage.shots(test_numbers(scene)))
+    scene = terrace.read(folder)
+    rng = np.random.default_rng(0)
+    shots = list(scene.footage.shots(scored_frames(scene)))
     truth = {shot.number: scene.labels[shot.number] for shot in shots}
     trials = [
         (f"{size} cameras", scene.rig, up)

@@ -25,9 +25,9 @@ from typing import Any
 import numpy as np
 from scenes import as_videos, large_scene, ring_scene, wildtrack_rig
 
-from mvdet.commands import main as mvdet
-from mvdet.commands.config import load, open_scene
-from mvdet.detections import Boxes, Detections
+from mvdet import load_dataset
+from mvdet.commands.entry import main as mvdet
+from mvdet.detections import Boxes, Detections, Frame
 
 Case = tuple[Any, ...]
 """A name, a function that returns seconds, and its arguments."""
@@ -48,10 +48,8 @@ def baseline() -> float:
     import torch
     from torchvision.models import resnet18
 
-    trunk, batch = (
-        torch.nn.Sequential(*list(resnet18().children())[:7]).eval(),
-        torch.rand(7, 3, 720, 1280),
-    )
+    trunk = torch.nn.Sequential(*list(resnet18().children())[:7]).eval()
+    batch = torch.rand(7, 3, 720, 1280)
     with torch.no_grad():
         return median_time(lambda: trunk(batch), 3)
 
@@ -81,34 +79,44 @@ def per_frame(name: str, *arguments: object) -> float:
         return seconds / (len(Path(out, "frames.csv").read_text().splitlines()) - 2)
 
 
-def python_call(checkpoint: Path, *data: str, size: tuple[int, int] | None = None) -> float:
+def python_call(
+    checkpoint: Path, data: str, path: Path, size: tuple[int, int] | None = None
+) -> float:
     """On decoded pictures, one frame at a time."""
     from mvdet import Detector
     from mvdet.models.trained import TrainedModel
 
-    scene, model = open_scene(load("detect", list(data))["data"]), TrainedModel.load(checkpoint)
+    scene = load_dataset(data, path)
+    model = TrainedModel.load(checkpoint)
     if size:
-        model.network.spec, model.scale = model.spec.model_copy(update={"input_size": size}), None
-    detector, shot = (
-        Detector(model, scene.site),
-        next(scene.footage.shots(list(scene.footage.select())[-1:])),
-    )
+        model.network.spec = model.spec.model_copy(update={"input_size": size})
+        model.scale = None
+    detector = Detector(model, scene.site)
+    shot = next(scene.footage.shots(list(scene.footage.select())[-1:]))
     return median_time(lambda: detector(shot.images), 20)
+
+
+def pipeline(checkpoint: Path, data: str, path: Path) -> float:
+    """From files to frames with identities, after the first."""
+    from mvdet import Pipeline
+
+    frames = Pipeline(load_dataset(data, path), checkpoint=checkpoint, track=True)
+    times = [time.perf_counter() for _ in frames]
+    return float(np.diff(times).mean())
 
 
 def crop_model() -> float:
     """The paper's GoogLeNet at d = 23, per crop."""
     import torch
 
-    from mvdet.examples import Examples
     from mvdet.models.network import Network
     from mvdet.models.spec import ModelSpec
-    from mvdet.training.patches import Inference
+    from mvdet.scene.examples import Examples
+    from mvdet.training.data.patches import Inference
 
-    inference = Inference(
-        Network(ModelSpec.parse(load("train", [])["model"]), 3).eval(), torch.device("cpu"), "auto"
-    )
-    image, boxes = np.zeros((270, 480, 3), np.uint8), np.tile([200.0, 80, 240, 190], (50, 3, 1))
+    inference = Inference(Network(ModelSpec(), 3).eval(), torch.device("cpu"), "auto")
+    image = np.zeros((270, 480, 3), np.uint8)
+    boxes = np.tile([200.0, 80, 240, 190], (50, 3, 1))
     examples = Examples(lambda *_: image, np.zeros((50, 3), int), boxes, np.zeros(50))
     return median_time(lambda: inference.logits(examples), 3) / 150
 
@@ -117,34 +125,36 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
     """One step of the pipeline, on the large case's seven views, with `count` people."""
     from mvdet.datasets.rendered import make_world
     from mvdet.datasets.rendered.room import PERSON
+    from mvdet.evaluation.clear import count_ground
     from mvdet.footage import Shot
-    from mvdet.metrics.clear import count_ground
+    from mvdet.fusion.detectors.source import BoxSource
+    from mvdet.fusion.people import fuse
+    from mvdet.fusion.settings import DetectorSettings, FusionSettings
+    from mvdet.fusion.sightings import Sightings
     from mvdet.plots.mosaic import Mosaic
-    from mvdet.semantic.backprojection import BackProjection, BackProjectionOptions
-    from mvdet.semantic.boxes import DetectorOptions, box_source
-    from mvdet.semantic.fusion import FusionOptions, fuse
-    from mvdet.semantic.sightings import Sightings
-    from mvdet.tracking.tracker import Tracker, TrackerOptions
+    from mvdet.refinement.backprojection import BackProjection
+    from mvdet.refinement.settings import FitSettings
+    from mvdet.tracking.settings import TrackerSettings
+    from mvdet.tracking.tracker import Tracker
 
-    config = load("detect", [f"data.path={scene_file}", "refine=semantic"])
-    scene, rig = open_scene(config["data"]), wildtrack_rig(data)
+    scene = load_dataset("scene", scene_file)
+    rig = wildtrack_rig(data)
     world = make_world(rig, scene.site.grid, 30, count, fps=10)
     pictures = [world.render(view, 0) for view in range(7)]
-    shot, masks = Shot(0, 0, [p.image for p in pictures]), [p.classes == PERSON for p in pictures]
+    shot = Shot(0, 0, [p.image for p in pictures])
+    masks = [p.classes == PERSON for p in pictures]
     frames = [Detections(p.xy, p.score, boxes=rig.boxes(p.xy)) for p in world.tracks.values()]
     people = frames[0]
     if name == "2D detector":
         scene.footage.live = True  # So that nothing is cached.
-        source = box_source(DetectorOptions.parse(config["detector"]), scene, "cpu", "auto")
+        source = BoxSource(DetectorSettings(), scene, "cpu", "auto")
         return median_time(lambda: source(shot), 2)
     found = [Boxes.certain(people.in_view(view).xyxy) for view in range(7)]
-    fusion, mosaic, moments = (
-        FusionOptions.parse(config["fusion"]),
-        Mosaic(scene),
-        enumerate(frames),
-    )
-    refine = BackProjection(scene.site, BackProjectionOptions.parse(config["refine"]["fit"]))
-    tracker = Tracker(TrackerOptions.parse(config["tracker"]), 7, scene.site.contains)
+    fusion = FusionSettings()
+    mosaic = Mosaic(scene)
+    moments = enumerate(frames)
+    refine = BackProjection(scene.site, FitSettings())
+    tracker = Tracker(TrackerSettings(), 7, scene.site.contains)
 
     def track() -> object:
         number, now = next(moments)
@@ -154,7 +164,7 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
         "fusion": lambda: fuse(rig, Sightings.of(rig, found), found, fusion),
         "refinement": lambda: refine(people, masks),
         "tracking": track,
-        "drawing": lambda: mosaic.draw(shot, people),
+        "drawing": lambda: mosaic.draw(Frame(0, 0, people, images=shot.images)),
         "scoring": lambda: count_ground(people, frames[1]),
     }
     return median_time(steps[name], 9)
@@ -199,9 +209,12 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
             "video=true",
         )
         yield "Terrace, evaluate", per_frame, "evaluate", small, *terrace
-        yield "Terrace, Python call", python_call, work / "terrace/model.ckpt", *terrace
+        in_python = work / "terrace/model.ckpt", "terrace", data / "terrace"
+        yield "Terrace, Python call", python_call, *in_python
+        yield "Terrace, Pipeline with tracking", pipeline, *in_python
     if group == "large":
-        scene, checkpoint = large_scene(data, work / "large-scene"), work / "large/model.ckpt"
+        scene = large_scene(data, work / "large-scene")
+        checkpoint = work / "large/model.ckpt"
         line = f"checkpoint={checkpoint}", f"data.path={scene}"
         yield from trained(work / "large", "train", "experiment=scene", line[1], "model.cell=0.1")
         yield "large, detect", per_frame, "detect", *line, "start=1400"
@@ -213,8 +226,15 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
             line[0],
             f"data.path={as_videos(scene, 50)}",
         )
-        yield "large, Python call", python_call, checkpoint, line[1]
-        yield "large, Python call, 1280x720 input", _at_720p, checkpoint, line[1]
+        yield "large, Python call", python_call, checkpoint, "scene", scene
+        yield (
+            "large, Python call, 1280x720 input",
+            python_call,
+            checkpoint,
+            "scene",
+            scene,
+            (1280, 720),
+        )
     if group == "scaling":
         for name, scene in {
             "2 cameras": ring_scene(work, cameras=2),
@@ -242,10 +262,6 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
     if group == "adapt":
         with tempfile.TemporaryDirectory() as cache:
             yield from trained(work / "adapted", "adapt", *terrace, f"detector.cache={cache}")
-
-
-def _at_720p(checkpoint: Path, scene: str) -> float:
-    return python_call(checkpoint, scene, size=(1280, 720))
 
 
 def _measured(function: Callable[..., float], *arguments: object) -> tuple[float, float]:

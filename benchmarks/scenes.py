@@ -17,23 +17,23 @@ from mvdet.geometry.rig import Rig
 
 
 def wildtrack_rig(data: Path) -> Rig:
-    layout, root = wildtrack.LAYOUT, data / "wildtrack"
+    facts = wildtrack.FACTS
+    root = data / "wildtrack"
     cameras = (
-        layout.calibration(root, view).camera(f"C{view + 1}", layout.metres) for view in range(7)
+        facts.calibration(root, view).camera(f"C{view + 1}", facts.metres) for view in range(7)
     )
-    return Rig.upright(cameras, layout.grid)
+    return Rig.upright(cameras, facts.grid)
 
 
 def large_scene(data: Path, folder: Path) -> Path:
     """WILDTRACK's real cameras and positions, drawn as seven folders of 1920x1080 JPEGs."""
     if not (folder / "scene.yaml").exists():
-        layout, rig = wildtrack.LAYOUT, wildtrack_rig(data)
-        tracks = read_position_folder(data / "wildtrack/annotations_positions", layout.locate, [])
+        facts = wildtrack.FACTS
+        rig = wildtrack_rig(data)
+        tracks = read_position_folder(data / "wildtrack/annotations_positions", facts.locate, [])
         # Everyone changes clothes each 200 frame numbers, so the test frames show only strangers.
-        world = World(
-            rig, layout.grid, Room.around(rig, layout.grid, 4, 0), tracks, layout.fps, 200
-        )
-        write_scene(world, folder, test_from=layout.first_test_frame)
+        world = World(rig, facts.grid, Room.around(rig, facts.grid, 4, 0), tracks, facts.fps, 200)
+        write_scene(world, folder, test_from=facts.first_test_frame)
     return folder / "scene.yaml"
 
 
@@ -51,7 +51,8 @@ def ring_scene(
 
 def as_videos(scene: Path, frames: int) -> Path:
     """The first frames of a scene of folders, as H.264."""
-    copy, content = scene.with_name("videos.yaml"), yaml.safe_load(scene.read_text())
+    copy = scene.with_name("videos.yaml")
+    content = yaml.safe_load(scene.read_text())
     if not copy.exists():
         for camera in content["cameras"]:
             source = ImageFolder(scene.parent / camera["frames"])

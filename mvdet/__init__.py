@@ -1,20 +1,74 @@
 """Find people on the floor from several calibrated cameras."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from mvdet.errors import InputError
+from mvdet.errors import Failure, InputError
+from mvdet.runtime.version import __version__
 
 if TYPE_CHECKING:
-    from mvdet.detector import Detector
+    from mvdet.calibration.check import check
+    from mvdet.calibration.points import calibrate
+    from mvdet.datasets.loading import load_dataset
+    from mvdet.detections import Crossing, Frame, Stay
+    from mvdet.pipeline.detect import detect
+    from mvdet.pipeline.detector import Detector
+    from mvdet.pipeline.export import export
+    from mvdet.pipeline.pipeline import Pipeline
+    from mvdet.scene import Scene
+    from mvdet.training.adapt import adapt
+    from mvdet.training.deepmcd.study import study
+    from mvdet.training.demo import demo
+    from mvdet.training.evaluate import evaluate
+    from mvdet.training.train import train
 
-__version__ = "0.1.0"
-__all__ = ["Detector", "InputError", "__version__"]
+_HOMES = {
+    "Scene": "scene",
+    "load_dataset": "datasets.loading",
+    "Pipeline": "pipeline.pipeline",
+    "Detector": "pipeline.detector",
+    "Frame": "detections",
+    "Stay": "detections",
+    "Crossing": "detections",
+    "check": "calibration.check",
+    "calibrate": "calibration.points",
+    "adapt": "training.adapt",
+    "detect": "pipeline.detect",
+    "train": "training.train",
+    "evaluate": "training.evaluate",
+    "study": "training.deepmcd.study",
+    "export": "pipeline.export",
+    "demo": "training.demo",
+}
+__all__ = [
+    "Crossing",
+    "Detector",
+    "Failure",
+    "Frame",
+    "InputError",
+    "Pipeline",
+    "Scene",
+    "Stay",
+    "__version__",
+    "adapt",
+    "calibrate",
+    "check",
+    "demo",
+    "detect",
+    "evaluate",
+    "export",
+    "load_dataset",
+    "study",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
-    # Importing torch takes seconds, and several commands never need it.
-    if name == "Detector":
-        from mvdet.detector import Detector
+    # Importing torch takes seconds, and several jobs never need it.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
-        return Detector
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+def __dir__() -> list[str]:
+    return __all__

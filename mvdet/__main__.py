@@ -1,5 +1,5 @@
 import sys
 
-from mvdet.commands import main
+from mvdet.commands.entry import main
 
 sys.exit(main())

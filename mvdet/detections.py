@@ -1,7 +1,9 @@
-"""People in one frame: on the floor, or in one image."""
+"""What is found: people on the floor or in one image, their events, and a frame's whole result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, TypeAlias
+from datetime import datetime
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,3 +80,53 @@ class Boxes(_Rows):
 Labels: TypeAlias = dict[int, Detections]
 """Frame number to people. A frame that is absent is unlabelled; an empty one shows nobody."""
 BoxLabels: TypeAlias = dict[int, Boxes]
+
+
+class Stay(NamedTuple):
+    """One person's time in a zone, in seconds."""
+
+    zone: str
+    id: int
+    enter: float
+    exit: float
+
+    @property
+    def seconds(self) -> float:
+        return self.exit - self.enter
+
+
+class Crossing(NamedTuple):
+    line: str
+    id: int
+    frame: int
+    time: float
+    direction: str
+    """"left" or "right": the side reached, looking from the line's first point to its second."""
+
+
+Event: TypeAlias = Stay | Crossing
+Counts: TypeAlias = dict[str, int | None]
+"""People by zone; None where no working camera sees it."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The result for one moment. Its pictures are a `mvdet.footage.Shot`."""
+
+    number: int
+    time: float | None
+    """Seconds, where the footage has a clock."""
+    people: Detections
+    cameras_up: tuple[bool, ...] = ()
+    """Which cameras had a picture."""
+    date: datetime | None = None
+    counts: Counts = field(default_factory=dict)
+    events: Sequence[Event] = ()
+    """The stays and crossings that became certain with this frame."""
+    images: Sequence[Array | None] = field(default=(), repr=False)
+    occupancy: Array | None = field(default=None, repr=False)
+    """From a learned model: the probability of each cell."""
+    candidates: Detections | None = field(default=None, repr=False)
+    """For scoring: everyone found, below the threshold too, before any refinement."""
+    stages: dict[str, list[Boxes]] = field(default_factory=dict, repr=False)
+    """For scoring: each camera's boxes after each stage."""

@@ -1,4 +1,4 @@
-"""The exceptions for faults that the user can mend."""
+"""The exceptions for what the user can mend."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,6 +10,18 @@ class InputError(ValueError):
 
 class RigError(InputError):
     """The files can be read, but the cameras, the area and the shapes do not fit together."""
+
+
+class MissingFootage(InputError):
+    """A camera's pictures are not there. Some jobs can do without."""
+
+
+class MissingDataset(InputError):
+    """A published data set has not been downloaded."""
+
+
+class Failure(RuntimeError):
+    """The input was sound, but the job did not succeed. The message says what to try."""
 
 
 @contextmanager

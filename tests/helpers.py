@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from mvdet.commands import main
-from mvdet.commands.config import load
+from mvdet.commands import hydra_app
+from mvdet.commands.arguments import parse
+from mvdet.commands.entry import main
 from mvdet.detections import Boxes
 from mvdet.formats.images import read_image
 from mvdet.formats.positions import read_positions
 from mvdet.geometry.grid import Grid
+from mvdet.scene.file import SceneReader
 
 GRID = Grid((0, 6), (0, 5))
 ROOT = Path(__file__).parent.parent
@@ -45,7 +47,12 @@ def in_subprocess(*arguments, start=COMMAND):
 
 
 def defaults(command, *arguments):
-    return load(command, list(arguments))
+    """The settings that Hydra composes."""
+    return hydra_app.compose(command, parse(command, arguments))
+
+
+def read_site(path):
+    return SceneReader(path).site()
 
 
 def metrics(out):

@@ -5,17 +5,21 @@ import re
 import shlex
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import yaml
-from helpers import ROOT, in_subprocess, metrics, mvdet
+from helpers import ROOT, defaults, in_subprocess, metrics, mvdet, save_scene, write_box_files
 
+import mvdet as library
 from mvdet import Detector
-from mvdet.commands.config import load
-from mvdet.datasets.scene_schema import SceneFile
+from mvdet.commands.catalogue import COMMANDS
+from mvdet.commands.reference import markdown
+from mvdet.geometry.camera import lift
+from mvdet.scene.schema import SceneFile
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -29,7 +33,7 @@ def test_commands_have_real_settings_and_links_lead_somewhere(page):
     for line in "".join(blocks(page, "bash")).splitlines():
         words = shlex.split(re.sub(r"^python (\w+)\.py", r"mvdet \1", line), comments=True)
         if words[0] == "mvdet" and "-m" not in words:
-            assert "out" in load(words[1], words[2:])
+            assert "out" in defaults(*words[1:])
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()
 
@@ -42,14 +46,75 @@ def test_the_scene_file_example_is_valid():
     ]
 
 
-def test_the_python_and_onnx_examples_find_the_same_people(site, checkpoint):
-    Path("demo").mkdir()
+def test_the_settings_reference_is_up_to_date():
+    assert (ROOT / "docs/settings.md").read_text(encoding="utf-8") == markdown() + "\n"
+
+
+def test_every_source_file_that_the_docs_name_exists():
+    text = (ROOT / "docs/papers.md").read_text(encoding="utf-8")
+    for path in re.findall(r"`(\w+/[\w/]+(?:\.py|/))`", text):
+        assert (ROOT / "mvdet" / path).exists()
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    for package, steps in re.findall(r"\| `(\w+)` \|(.*)", text):
+        for name in re.findall(r"`(\w+(?:\.py|/))`", steps):
+            assert (ROOT / "mvdet" / package / name).exists()
+
+
+API = ROOT / "docs/api.md"
+*EXAMPLES, ONNX_EXAMPLE = blocks(API, "python")
+
+
+@pytest.fixture
+def demo(site, checkpoint):
+    """Stands in for the files of `mvdet demo out=demo`."""
+    Path("demo/scene").mkdir(parents=True)
     Path("demo/model.ckpt").symlink_to(checkpoint)
-    Path("demo/scene").symlink_to(site.folder)
-    page, with_torch, with_onnx = ROOT / "docs/api.md", {}, {}
-    mvdet(*blocks(page, "bash")[0].split()[1:])
-    for code, names in zip(blocks(page, "python"), (with_torch, with_onnx), strict=True):
-        exec(code, names)
+    for camera in site.content()["cameras"]:
+        Path("demo/scene", camera["name"]).symlink_to(camera["frames"])
+    shop = {"shop": [[0, 0], [3, 0], [3, 5], [0, 5]]}
+    save_scene(site.content() | {"zones": shop}, "demo/scene/scene.yaml")
+
+
+def test_each_public_function_has_a_short_example():
+    assert max(len(code.splitlines()) for code in EXAMPLES) <= 10
+    classes = "Pipeline", "Scene", "Detector"
+    for name in (*COMMANDS, "load_dataset", *classes):
+        assert any(re.search(rf"mvdet\.{name}[(.]", code) for code in EXAMPLES), name
+
+
+def _subject(code):
+    return re.findall(r"mvdet\.(\w+)[(.]", code)[-1]
+
+
+@pytest.mark.parametrize("code", EXAMPLES, ids=_subject)
+@pytest.mark.usefixtures("demo")
+def test_python_examples(code, world, monkeypatch, capsys):
+    name = _subject(code)
+    if name == "calibrate":
+        camera = world.rig[0].resized((1920, 1440))
+        floor = np.array([[x, y] for x in (2, 3, 4) for y in (1.5, 2.5, 3.5)])
+        pixels = camera.project(lift(floor))[0] - [0, 180]
+        np.savetxt("north.csv", np.hstack([pixels, floor]), header="u v x y", comments="")
+    if name in ("adapt", "train", "demo"):  # The real function, with a short schedule.
+        short = {"trainer.epochs": 1, "trainer.steps_per_epoch": 2, "trainer.validation_frames": 2}
+        if name == "adapt":
+            short |= {"trainer.lr": 1e-6, "model.person_height": 44}
+            short["detector.files"] = write_box_files(world, Path("boxes"), range(100))
+        monkeypatch.setitem(vars(library), name, partial(getattr(library, name), **short))
+    before = set(Path().iterdir())
+    exec(code, {})
+    assert capsys.readouterr().out.strip()
+    written = {path.name for path in set(Path().iterdir()) - before}
+    assert written == set(re.findall(r'(?:out=|save\()"(.*?)"', code))
+
+
+@pytest.mark.usefixtures("demo")
+def test_the_python_and_onnx_examples_find_the_same_people(site, checkpoint):
+    with_torch = {}
+    with_onnx = {}
+    mvdet(*blocks(API, "bash")[0].split()[1:])
+    exec(EXAMPLES[-1], with_torch)
+    exec(ONNX_EXAMPLE, with_onnx)
     assert len(with_torch["people"]) == 4
     detector = Detector.load(checkpoint, site.path, device="cpu", precision="fp32")
     for frame in range(80, 100):

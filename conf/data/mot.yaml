@@ -1,3 +1,3 @@
 _target_: mvdet.datasets.mot.read
 path: data/mot
-proposals: null    # a MOT or COCO file; null generates them
+proposals: null

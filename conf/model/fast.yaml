@@ -1,24 +1,18 @@
 # @package _global_
+# Chosen on stretches of Terrace's training frames.
 model:
-  sampler: map           # Psi runs once per picture
+  sampler: map
   backbone: resnet18.a1_in1k
-  depth: 3               # up to layer3
-  blocks: 1              # blocks kept of each ResNet stage; null keeps all
-  levels: 2              # the last feature maps, which are merged
-  channels: 48           # of the merged map
-  samples: 8             # points up each cylinder's axis
-  embedding: 32          # Q
-  head: pooled           # any number and order of cameras; or concat, which is tied to their names
+  depth: 3    # up to layer3
+  blocks: 1
+  head: pooled
   hidden: [64, 32]
   grid_convs: true
-  person_height: 75      # pixels; the input size follows from this and the rig
-  input_size: null       # or fix it: [width, height]
-  cell: 0.125            # metres
-  margin: 3              # cells past the area's edge, so that people just outside stay outside
-  nms:
-    kind: ground
-    radius: 0.4          # metres
-
+  samples: 8
+  person_height: 75
+  cell: 0.125
+  margin: 3
+  nms: {kind: ground, radius: 0.4}
 trainer:
   epochs: 18
   optimizer: adamw
@@ -30,6 +24,6 @@ trainer:
   validation: 0.2
   freeze: false
   validation_frames: 60
-  absorb: 0.28
+  train_on_validation: 0.28
 sampling:
   jitter: true

@@ -9,37 +9,47 @@ import numpy as np
 from mvdet.datasets.common import not_found
 from mvdet.detections import Array, Boxes, BoxLabels
 from mvdet.errors import InputError
-from mvdet.examples import ImageSet, Truth
 from mvdet.formats.boxes import by_frame
 from mvdet.formats.seq import SeqFile
 from mvdet.formats.tables import read_numbers
 from mvdet.formats.vbb import Objects, read_vbb
 from mvdet.geometry.polygons import corners
+from mvdet.scene.examples import ImageSet, Truth
 
 ASPECT = 0.41
+"""Width over height, to which Caltech's protocol brings every box."""
 _ORIGIN = "https://data.caltech.edu/records/f6rph-90m20"
 _FRAMES_PER_CLIP = 1_000_000
 """A frame's number is its clip's index times this, plus its index in the clip."""
 _TEST_STEP = 30
+"""The protocol tests on every 30th frame."""
 _DEEPEST = 8
 """Folders between the data set's own and a setSS. The published archive has three."""
+_LEAST_HEIGHT = 50
+_LEAST_VISIBLE = 0.65
+_BOUNDS = (5, 5, 635, 475)
+"""The Reasonable subset: pixels, the share that shows, and the box that a person lies within."""
+_HEIGHT_SLACK = 1.25
+"""The protocol keeps detections that are shorter by up to this factor."""
 
 
 def _standard_width(boxes: Array) -> Array:
-    middle, half = (boxes[:, 0] + boxes[:, 2]) / 2, ASPECT * (boxes[:, 3] - boxes[:, 1]) / 2
+    middle = (boxes[:, 0] + boxes[:, 2]) / 2
+    half = ASPECT * (boxes[:, 3] - boxes[:, 1]) / 2
     return np.column_stack([middle - half, boxes[:, 1], middle + half, boxes[:, 3]])
 
 
 def _reasonable(objects: Objects) -> Truth:
     boxes = corners(objects.boxes)
-    counted = (objects.labels == "person") & (objects.boxes[:, 3] >= 50) & (objects.visible >= 0.65)
-    counted &= (boxes[:, :2] >= 5).all(axis=1) & (boxes[:, 2:] <= [635, 475]).all(axis=1)
+    counted = objects.labels == "person"
+    counted &= (objects.boxes[:, 3] >= _LEAST_HEIGHT) & (objects.visible >= _LEAST_VISIBLE)
+    counted &= (boxes[:, :2] >= _BOUNDS[:2]).all(axis=1) & (boxes[:, 2:] <= _BOUNDS[2:]).all(axis=1)
     kept = np.isin(objects.labels, ["person", "person?", "people", "ignore"])
     return Truth(_standard_width(boxes[counted]) - 1, boxes[kept & ~counted] - 1)
 
 
 def _standardise(found: Boxes) -> Boxes:
-    tall = found.xyxy[:, 3] - found.xyxy[:, 1] >= 50 / 1.25 - 1e-9
+    tall = found.xyxy[:, 3] - found.xyxy[:, 1] >= _LEAST_HEIGHT / _HEIGHT_SLACK - 1e-9
     return Boxes(_standard_width(found.xyxy), found.score)[tall]
 
 
@@ -65,14 +75,15 @@ def _clip_files(root: Path, suffix: str) -> dict[Path, Path]:
     return found
 
 
-def read(path: str, step: int = 3, proposals: str | None = None) -> ImageSet:
-    """`step` 3 samples the training videos at 10 frames a second."""
+def read(path: str, step: int, proposals: str | None = None) -> ImageSet:
+    """`step` samples the training videos, which have 30 frames a second."""
     root = Path(path).expanduser()
     annotations = _clip_files(root, ".vbb")
     if not annotations:
         raise not_found(root, "Caltech Pedestrian", _ORIGIN, "set*/V*.vbb")
     clips = sorted(annotations)
-    training, test = dict[int, Truth](), dict[int, Truth]()
+    training = dict[int, Truth]()
+    test = dict[int, Truth]()
     for index, clip in enumerate(clips):
         for_test = clip.parent.name >= "set06"
         for frame, objects in read_vbb(annotations[clip], _TEST_STEP if for_test else step).items():
@@ -89,7 +100,8 @@ def read(path: str, step: int = 3, proposals: str | None = None) -> ImageSet:
         return SeqFile(videos[clips[clip]])
 
     def read_frame(view: int, frame: int) -> Array:
-        source, index = video(frame // _FRAMES_PER_CLIP), frame % _FRAMES_PER_CLIP
+        source = video(frame // _FRAMES_PER_CLIP)
+        index = frame % _FRAMES_PER_CLIP
         if index >= len(source.numbers):
             raise InputError(f"{source.path}: it ends before frame {index}, which is annotated")
         return source.read(index)

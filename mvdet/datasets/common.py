@@ -5,14 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from mvdet.errors import InputError, about
+from mvdet.errors import InputError, MissingDataset, MissingFootage, about
 from mvdet.footage import Source
+from mvdet.footage.absent import NoFootage
 from mvdet.footage.sources import open_source
 from mvdet.formats.calibration import Calibration
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
 
-__all__ = ["build_rig", "chosen_views", "dataset_folder", "not_found", "open_source"]
+__all__ = [
+    "build_rig",
+    "chosen_views",
+    "dataset_folder",
+    "not_found",
+    "open_source",
+    "open_sources",
+]
 
 
 def dataset_folder(path: str, name: str, origin: str, *markers: str) -> Path:
@@ -24,12 +32,19 @@ def dataset_folder(path: str, name: str, origin: str, *markers: str) -> Path:
     raise not_found(root, name, origin, *markers)
 
 
-def not_found(root: Path, name: str, origin: str, *markers: str) -> InputError:
-    return InputError(
+def not_found(root: Path, name: str, origin: str, *markers: str) -> MissingDataset:
+    return MissingDataset(
         f"{name} was not found: {root} has no {' or '.join(markers)}. Get it from {origin} and "
-        f"unpack it in {root}, or name its folder with the data set's `path`; data/README.md "
-        "shows the layout. `mvdet demo` needs no data set"
+        "unpack it there, as data/README.md shows"
     )
+
+
+def open_sources(paths: dict[str, Path]) -> tuple[dict[str, Source], NoFootage | None]:
+    """Labels can be scored without the pictures, so their absence is kept for later."""
+    try:
+        return {name: open_source(path) for name, path in paths.items()}, None
+    except MissingFootage as fault:
+        return {}, NoFootage(str(fault))
 
 
 def chosen_views(views: Sequence[object] | None, names: Sequence[str]) -> list[int]:

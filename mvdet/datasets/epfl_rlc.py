@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
-from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_source
+from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_sources
 from mvdet.detections import Array
 from mvdet.errors import InputError
-from mvdet.examples import Examples, Kind
 from mvdet.footage.recording import Recording
 from mvdet.formats.calibration import read_calibration
 from mvdet.formats.files import read_json, reading
@@ -20,6 +19,7 @@ from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
 from mvdet.scene import Scene, Site, from_frame
+from mvdet.scene.examples import Examples, Kind
 
 NAMES = ("cam0", "cam1", "cam2")
 FILES = {
@@ -29,9 +29,11 @@ FILES = {
     Kind.SHIFTED: "autoHardNeg2.json",
 }
 FRAME_SIZE = (480, 270)
-ROWS, COLUMNS = 55, 45
+ROWS = 55
+COLUMNS = 45
 """A position's number runs along Y first."""
 _ROUGH_GRID = (-4.563, -8.617, 0.194)
+"""Metres: the grid's corner and its cell, from which the fit starts."""
 _ORIGIN = "https://www.epfl.ch/labs/cvlab/data/data-rlc/"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -76,9 +78,9 @@ def fit_grid(rig: Rig, cells: Array, boxes: Array) -> Grid:
 
 def read(
     path: str,
+    test_share: float,
     views: Sequence[object] | None = None,
     labels: str | None = None,
-    test_share: float = 0.2,
 ) -> Scene:
     """`labels` is a CSV of whole frames, `labels.csv` in the folder by default."""
     root = dataset_folder(path, "EPFL-RLC", _ORIGIN, "mv_examples")
@@ -86,20 +88,19 @@ def read(
     calibrations = {
         n: read_calibration(root / "calibration" / f"calibration_{n}.xml") for n in NAMES
     }
-    sources = {NAMES[view]: open_source(root / "frames" / NAMES[view]) for view in chosen}
-    footage = Recording(sources, fps=60)
+    names = [NAMES[view] for view in chosen]
+    sources, absent = open_sources({name: root / "frames" / name for name in names})
+    footage = absent or Recording(sources, fps=60)
     full_rig = Rig(c.resized(FRAME_SIZE) for c in build_rig(calibrations, {}, 0.001, None))
     file = root / "mv_examples" / "positions_55x45.json"
     with reading(file, "EPFL-RLC's positions"):
         entries = read_json(file)
-        cells, boxes = (
-            cell_of(np.array([entry["numPosition"] for entry in entries])),
-            _boxes(entries),
-        )
+        cells = cell_of(np.array([entry["numPosition"] for entry in entries]))
+        boxes = _boxes(entries)
         grid = fit_grid(full_rig, cells, boxes)
         cell_boxes = full_rig.boxes(grid.centres)
         cell_boxes[cells] = boxes
-    rig = build_rig({name: calibrations[name] for name in sources}, sources, 0.001, grid)
+    rig = build_rig({name: calibrations[name] for name in names}, sources, 0.001, grid)
     scale = np.tile([np.divide(camera.size, FRAME_SIZE) for camera in rig], 2)
 
     parts = []

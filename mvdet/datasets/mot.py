@@ -4,16 +4,17 @@ from pathlib import Path
 
 from mvdet.datasets.common import dataset_folder
 from mvdet.detections import Boxes
-from mvdet.examples import ImageSet, Truth
 from mvdet.footage.folder import ImageFolder
 from mvdet.footage.recording import Recording
 from mvdet.formats.boxes import read_boxes
+from mvdet.scene.examples import ImageSet, Truth
 
 
 def read(path: str, proposals: str | None = None) -> ImageSet:
     root = dataset_folder(path, "A MOT sequence", "https://motchallenge.net/", "gt/gt.txt")
     folder = ImageFolder(root / "img1")
-    footage, first = Recording({"img1": folder}), int(folder.numbers[0])
+    footage = Recording({"img1": folder})
+    first = int(folder.numbers[0])
     labels = read_boxes(root / "gt" / "gt.txt", truth=True, first_frame=first)
     images = [(n, Truth(boxes.xyxy, boxes.ignore)) for n, boxes in labels.items() if n in footage]
     cut = len(images) * 4 // 5

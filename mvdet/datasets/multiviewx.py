@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from mvdet.datasets.image_subsets import Layout, read_image_subsets
+from mvdet.datasets.image_subsets import ImageSubsets, read_image_subsets
 from mvdet.geometry.grid import Grid
 from mvdet.scene import Scene
 
-LAYOUT = Layout(
+FACTS = ImageSubsets(
     name="MultiviewX",
     origin="https://github.com/hou-yz/MultiviewX",
     cameras=tuple(f"Camera{number}" for number in range(1, 7)),
@@ -19,4 +19,4 @@ LAYOUT = Layout(
 
 
 def read(path: str, views: Sequence[object] | None = None) -> Scene:
-    return read_image_subsets(LAYOUT, path, views)
+    return read_image_subsets(FACTS, path, views)

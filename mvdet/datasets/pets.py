@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_source
+from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_sources
 from mvdet.detections import BoxLabels, Detections, Labels
 from mvdet.errors import InputError, require_choice
 from mvdet.footage.recording import Recording
@@ -32,7 +32,7 @@ _ORIGIN = "the University of Reading's PETS 2009 pages (labels: http://www.milan
 
 def read(
     path: str,
-    sequence: str = "S2L1",
+    sequence: str,
     views: Sequence[object] | None = None,
     boxes: str | None = None,
 ) -> Scene:
@@ -48,7 +48,7 @@ def read(
     calibrations = {
         name: read_calibration(calibrated / f"{name}.xml") for name in {*names, NAMES[0]}
     }
-    sources = {name: open_source(frames[name]) for name in names}
+    sources, absent = open_sources({name: frames[name] for name in names})
     for source in sources.values():
         source.times = None  # Copies as videos claim other rates than the true 7 frames a second.
     # Copies of views 5 to 8 as videos are often stretched from 720 to 768 pixels.
@@ -72,7 +72,7 @@ def read(
     return Scene(
         f"PETS 2009 {sequence}",
         Site(rig, GRID),
-        Recording(sources, fps=7),
+        absent or Recording(sources, fps=7),
         read_labels,
         lambda: {NAMES[0]: first_view()} if NAMES[0] in names else {},
     )

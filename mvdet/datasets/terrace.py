@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_source
+from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_sources
 from mvdet.detections import Array, Labels
 from mvdet.footage.recording import Recording
 from mvdet.formats.calibration import read_calibration
@@ -16,6 +16,7 @@ from mvdet.scene import Scene, Site, boxes_by_camera, from_frame
 GRID = Grid((-0.5, 7.0), (-1.5, 9.5), cell=0.25)
 NAMES = ("C1", "C2", "C3", "C4")
 FIRST_TEST_FRAME = 2525
+_EXTRACTED = ("Image_subsets", "annotations_positions")
 _ORIGIN = (
     "https://github.com/xjtlu-cvlab/3DROM (code/Terrace) or "
     "https://www.epfl.ch/labs/cvlab/data/data-pom-index-php/"
@@ -23,17 +24,16 @@ _ORIGIN = (
 
 
 def read(path: str, views: Sequence[object] | None = None) -> Scene:
-    root = dataset_folder(path, "Terrace", _ORIGIN, "Image_subsets", "terrace1-c?.*")
+    root = dataset_folder(path, "Terrace", _ORIGIN, *_EXTRACTED, "terrace1-c?.*", "gt_terrace1.txt")
     chosen = chosen_views(views, NAMES)
-    extracted = (root / "Image_subsets").is_dir()
-    sources = {
-        NAMES[view]: open_source(
-            root / "Image_subsets" / NAMES[view]
-            if extracted
-            else _find(root, f"terrace1-c{view}.avi")
-        )
-        for view in chosen
-    }
+    extracted = any((root / name).is_dir() for name in _EXTRACTED)
+
+    def frames(view: int) -> Path:
+        if extracted:
+            return root / "Image_subsets" / NAMES[view]
+        return _find(root, f"terrace1-c{view}.avi")
+
+    sources, absent = open_sources({NAMES[view]: frames(view) for view in chosen})
     calibrations = {
         NAMES[view]: read_calibration(_find(root, f"terrace-tsai-c{view}.xml")) for view in chosen
     }
@@ -53,7 +53,7 @@ def read(path: str, views: Sequence[object] | None = None) -> Scene:
     return Scene(
         "Terrace",
         Site(rig, GRID),
-        Recording(sources, fps=25),
+        absent or Recording(sources, fps=25),
         read_labels,
         lambda: boxes_by_camera(rig, read_labels()),
         test_frames=from_frame(FIRST_TEST_FRAME),

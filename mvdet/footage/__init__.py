@@ -11,6 +11,11 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.geometry.camera import Size
 
+_LOST_FRAME = 1.5
+"""Times the usual gap, from which a frame is missing in it."""
+_RATE_FRAMES = 10_000
+"""Enough to tell 29.97 from 30."""
+
 
 @dataclass(frozen=True)
 class Shot:
@@ -65,8 +70,8 @@ def frame_rate(times: Array | None) -> float | None:
     """The mean, since some containers round to milliseconds; but without gaps of lost frames."""
     if times is None or len(times) < 2:
         return None
-    gaps = np.diff(times[:10_000])
-    return 1 / max(float(gaps[gaps <= 1.5 * np.median(gaps)].mean()), 1e-6)
+    gaps = np.diff(times[:_RATE_FRAMES])
+    return 1 / max(float(gaps[gaps <= _LOST_FRAME * np.median(gaps)].mean()), 1e-6)
 
 
 def date_at(start: datetime | None, seconds: float | None) -> datetime | None:

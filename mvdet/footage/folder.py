@@ -15,6 +15,7 @@ from mvdet.formats.names import NamedTime, frame_number, natural_order, time_in_
 from mvdet.geometry.camera import Size, size_of
 
 _TRIED_FOR_A_SIZE = 100
+"""Files, of which the first that can be read gives the size."""
 
 
 def image_names(folder: Path) -> list[str]:
@@ -93,13 +94,16 @@ class ImageFolder:
         names = image_names(path) if names is None else names
         with about(path):
             if timed := _by_time(names):
-                self._names, named = list(timed), list(timed.values())
+                self._names = list(timed)
+                named = list(timed.values())
                 seconds = _seconds(named)
-                self.start, self.times = date_at(named[0].time, seconds[0]), seconds - seconds[0]
+                self.start = date_at(named[0].time, seconds[0])
+                self.times = seconds - seconds[0]
                 self.numbers = np.arange(len(timed))
             else:
                 numbered = _by_number(names)
-                self._names, self.numbers = list(numbered.values()), np.array(list(numbered))
+                self._names = list(numbered.values())
+                self.numbers = np.array(list(numbered))
         self.files = [path / self._names[0], path]
         self.size = self._first_size()
 

@@ -25,26 +25,41 @@ STALE = 1.0
 FROZEN = 10.0
 """Seconds of pictures that are equal to the last bit, after which a camera counts as frozen."""
 TIMEOUT = 5.0
+"""Seconds of silence after which a connection is made anew."""
 FIRST_FRAME = 15.0
+"""Seconds to wait at the start. A stream shows nothing before its first key frame."""
 _RETRY = 0.5
+"""Seconds between tries to connect."""
 _DELAY = 0.1
 """Seconds behind the present, so that each camera's frame for that moment has arrived."""
 _MOST_OFFSET = 10.0
+"""Seconds between live cameras, whose frames wait in memory for that long."""
 _MOST_BUFFERING = 0.5
 """Seconds by which a picture can have been held up. Any more, and its stamp is not believed."""
-_SETTLING, _COUNTING = 0.3, 1.0
+_SETTLING = 0.3
+_COUNTING = 1.0
 """Seconds to let the first burst of an unstamped stream pass, and then to count its frames."""
 _OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"}
+_USUAL_RATE = 25
+"""Frames a second, until a stream has told its own."""
+_MOST_LATE = 1.5
+"""Frame intervals: a slow camera's picture stands until its next is overdue."""
+_SAMPLE_STEP = 97
+"""Bytes between those that tell a frozen picture. A prime does not keep to one column."""
 
 
 class _Stream(threading.Thread):
     def __init__(self, name: str, url: str, offset: float, keep: float, rate: float | None) -> None:
         super().__init__(daemon=True)
-        self.camera, self.url, self.offset, self.keep = name, url, offset, keep
+        self.camera = name
+        self.url = url
+        self.offset = offset
+        self.keep = keep
         self.frames: deque[tuple[float, av.VideoFrame, Display]] = deque()
         self.rate = rate
         self.fault = "no picture has come"
-        self.lock, self.stopped = threading.Lock(), threading.Event()
+        self.lock = threading.Lock()
+        self.stopped = threading.Event()
 
     def __str__(self) -> str:
         return f"camera '{self.camera}' ({origin(self.url)})"
@@ -63,11 +78,15 @@ class _Stream(threading.Thread):
         with av.open(
             self.url, options=_OPTIONS, timeout=TIMEOUT, metadata_errors="replace"
         ) as container:
-            stream, stamped = container.streams.video[0], has_clock(container)
+            stream = container.streams.video[0]
+            stamped = has_clock(container)
             if stamped and not self.rate:
-                self.rate = float(stream.average_rate or stream.guessed_rate or 25)
-            clock, display, arrivals = _Clock(), None, list[float]()
-            last, changed = b"", time.monotonic()
+                self.rate = float(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
+            clock = _Clock()
+            display = None
+            arrivals = list[float]()
+            last = b""
+            changed = time.monotonic()
             for packet in container.demux(stream):
                 now = time.monotonic()
                 if self.stopped.is_set():
@@ -77,8 +96,10 @@ class _Stream(threading.Thread):
                     if not self.rate:
                         arrivals.append(now)
                         self.rate = _counted_rate(arrivals)
-                    sample = memoryview(frame.planes[0])[::97].tobytes()
-                    last, changed = sample, changed if sample == last else now
+                    sample = memoryview(frame.planes[0])[::_SAMPLE_STEP].tobytes()
+                    if sample != last:
+                        last = sample
+                        changed = now
                     frozen = now - changed > FROZEN
                     self.fault = "its picture is frozen" if frozen else "no picture has come"
                     taken = clock.taken(frame.time if stamped else None, now) + self.offset
@@ -150,7 +171,7 @@ class LiveFootage:
             self.close()
             stream = self._streams[0]
             raise InputError(f"no stream answers; {stream}: {stream.fault}")
-        self.fps: float | None = next((s.rate for s in self._streams if s.rate), 25)
+        self.fps: float | None = next((s.rate for s in self._streams if s.rate), _USUAL_RATE)
         self.start: datetime | None = None
         """Set it to count the time from an earlier run's start, and not from frame 0."""
 
@@ -164,7 +185,8 @@ class LiveFootage:
         return takewhile(lambda number: stop is None or number < stop, count(start, step))
 
     def shots(self, numbers: Iterable[int]) -> Iterator[Shot]:
-        interval, up = 1 / (self.fps or 25), [True] * len(self._streams)
+        interval = 1 / (self.fps or _USUAL_RATE)
+        up = [True] * len(self._streams)
         zero: float | None = None
         for number in numbers:
             if zero is None:  # The first frame that is asked for is the present one.
@@ -190,8 +212,9 @@ class LiveFootage:
                 yield Shot(number, seconds, images, date=date)
 
     def _picture(self, view: int, moment: float) -> Array | None:
-        stream, size = self._streams[view], self.sizes[view]
-        image = stream.picture(moment, max(STALE, 1.5 / (stream.rate or 25)))
+        stream = self._streams[view]
+        size = self.sizes[view]
+        image = stream.picture(moment, max(STALE, _MOST_LATE / (stream.rate or _USUAL_RATE)))
         if image is not None and size is not None and not same_shape(size_of(image), size):
             stream.fault = "its picture changed shape"
             return None

@@ -13,8 +13,9 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.footage import Footage, Shot, Source, date_at, frame_rate
+from mvdet.footage.absent import NoFootage
 from mvdet.geometry.camera import same_shape, size_of
-from mvdet.parallel import map_ahead
+from mvdet.runtime.threads import map_ahead
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,12 @@ _OUTAGE = 1.0
 """Seconds without a picture from the first camera that are more than a few lost frames."""
 _FARTHEST = 1.0
 """Seconds. However slow a camera is, a picture this far from a moment does not show it."""
+_OUTAGE_FRAMES = 5
+"""An outage also lasts this many of the usual gaps, for cameras that are slow anyway."""
+_CLEAR = 0.75
+"""Frame intervals from the first camera's pictures, from which a moment is one of its own."""
+_JITTER = 1.5
+"""The factor by which time stamps, which jitter, may miss half a frame interval."""
 
 
 class Recording:
@@ -46,7 +53,8 @@ class Recording:
 
         `start` is the date and time at which the footage begins, in place of what its names say.
         """
-        self.names, self.sources = list(sources), list(sources.values())
+        self.names = list(sources)
+        self.sources = list(sources.values())
         stated = zip(self.sources, rates or [None] * len(sources), strict=True)
         own_rates = [frame_rate(source.times) or rate for source, rate in stated]
         fps = fps or next(filter(None, own_rates), None)
@@ -76,7 +84,8 @@ class Recording:
 
     def _by_numbers(self) -> tuple[Array, Array]:
         """The frames' numbers and times, when the first camera's pictures carry numbers."""
-        offset, rate = self.offsets[0], self.rates[0]
+        offset = self.offsets[0]
+        rate = self.rates[0]
         # A picture lost from the first folder must not take the other cameras' with it.
         alike = [
             source.numbers
@@ -109,17 +118,19 @@ class Recording:
         interval = 1 / self.rates[0]
         usual = float(np.median(np.diff(own))) if len(own) > 1 else interval
         # In undated footage, a few lost frames are no reason to shift the numbers of the rest.
-        shortest = 0 if self.sources[0].start else max(_OUTAGE, 5 * usual)
-        edges, found = np.concatenate([[-np.inf], own, [np.inf]]), [np.empty(0)]
+        shortest = 0 if self.sources[0].start else max(_OUTAGE, _OUTAGE_FRAMES * usual)
+        edges = np.concatenate([[-np.inf], own, [np.inf]])
+        found = [np.empty(0)]
         for view, clock in enumerate(self._clocks[1:], 1):
             after = np.searchsorted(own, clock) + 1
-            before, following = edges[after - 1], edges[after]
+            before = edges[after - 1]
+            following = edges[after]
             anchor = np.where(after > 1, before, following)
             ticks = anchor + np.rint((clock - anchor) / interval) * interval
             clear = np.minimum(
                 np.minimum(clock, ticks) - before, following - np.maximum(clock, ticks)
             )
-            ticks = ticks[(clear > 0.75 * interval) & (following - before > shortest)]
+            ticks = ticks[(clear > _CLEAR * interval) & (following - before > shortest)]
             found.append(ticks[self._nearest(view, ticks) >= 0])
         return np.unique(np.concatenate(found))
 
@@ -130,7 +141,7 @@ class Recording:
         index = np.where(times - clock[before] <= clock[after] - times, before, after)
         tolerance = 0.5001 / self.rates[view]
         if self.sources[view].times is not None:
-            tolerance = min(1.5 * tolerance, _FARTHEST)  # Time stamps jitter.
+            tolerance = min(_JITTER * tolerance, _FARTHEST)
         return np.where(np.abs(clock[index] - times) <= tolerance, index, -1)
 
     def _row(self, number: int) -> int | None:
@@ -231,6 +242,8 @@ def mot_first_frame(footage: Footage, view: int = 0) -> int:
 
 
 def recorded(footage: Footage, job: str) -> Recording:
+    if isinstance(footage, NoFootage):
+        footage.refuse()
     if not isinstance(footage, Recording):
         raise InputError(
             f"{job} needs recorded footage, not live streams; record them to files first"

@@ -34,7 +34,8 @@ def set_rate(video: VideoFile, fps: float | None) -> VideoFile:
 
 def _open_all(paths: Sequence[Path], fps: float | None) -> list[VideoFile]:
     """A recorder that was cut off leaves a broken file. Among dated files, that is a gap."""
-    videos, faults = [], []
+    videos = []
+    faults = []
     for path in paths:
         try:
             videos.append(set_rate(VideoFile(path), fps))
@@ -105,15 +106,18 @@ class Segments:
             starts = [(date - self.start).total_seconds() for date in sorted(dates)]
             slack = _SEAMLESS
         else:
-            starts, slack = None if fps else _starts_by_stamps(videos), 0.0
-        self._videos, self.size = videos, videos[0].size
+            starts = None if fps else _starts_by_stamps(videos)
+            slack = 0.0
+        self._videos = videos
+        self.size = videos[0].size
         self._skipped = [0] * len(videos)
         """Frames at the start of each file that the one before holds too."""
         self.times = self._join(starts, slack)
         counts = [len(v.numbers) - n for v, n in zip(videos, self._skipped, strict=True)]
         self._ends = np.cumsum(counts)
         self.numbers = np.arange(self._ends[-1])
-        self._open, self._lock = videos[0], threading.Lock()
+        self._open = videos[0]
+        self._lock = threading.Lock()
 
     def _join(self, starts: Sequence[float] | None, slack: float) -> Array | None:
         if any(video.times is None for video in self._videos):
@@ -121,7 +125,8 @@ class Segments:
                 raise InputError("its videos are raw streams, with no clock; give the camera `fps`")
             return None
         interval = 1 / next(filter(None, (frame_rate(v.times) for v in self._videos)), 25)
-        parts, end = [], 0.0
+        parts = []
+        end = 0.0
         for index, video in enumerate(self._videos):
             start = end if starts is None or abs(starts[index] - end) < slack else starts[index]
             times = start + np.asarray(video.times)

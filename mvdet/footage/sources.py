@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from mvdet.errors import InputError
+from mvdet.errors import InputError, MissingFootage
 from mvdet.footage import Source, frame_rate
 from mvdet.footage.folder import ImageFolder
 from mvdet.formats import images
@@ -19,6 +19,8 @@ _VIDEO_SUFFIXES = frozenset(
 )
 _THUMBNAILS_PER_VIDEO = 3
 """Up to this many images beside each video are its previews, whatever their size."""
+_SAME_RATE = 0.1
+"""The relative difference that rough time stamps in names explain."""
 
 
 def _of_kind(names: Sequence[str], suffixes: frozenset[str]) -> list[str]:
@@ -39,7 +41,7 @@ def _listing(path: Path) -> tuple[Path, list[str]]:
     names = glob.glob(pattern, root_dir=folder, recursive=True)
     if not names:
         cause = "no file matches" if glob.has_magic(pattern) else "no such file or folder"
-        raise InputError(f"{path}: {cause}")
+        raise MissingFootage(f"{path}: {cause}")
     return folder, names
 
 
@@ -51,7 +53,8 @@ def open_source(frames: Path | Sequence[Path], fps: float | None = None) -> Sour
     paths = [frames] if isinstance(frames, Path) else list(frames)
     if len(paths) == 1 and paths[0].is_file() and not _of_kind([paths[0].name], images.SUFFIXES):
         return _one_video(paths[0], fps)
-    videos, pictures = [], []
+    videos = []
+    pictures = []
     for path in paths:
         folder, names = (path.parent, [path.name]) if path.is_file() else _listing(path)
         names.sort(key=natural_order)
@@ -89,7 +92,7 @@ def _images(listings: Sequence[tuple[Path, list[str]]], fps: float | None) -> Im
         names = [os.path.relpath(f / name, root) for f, stills in listings for name in stills]
     source = ImageFolder(root, names)
     rate = frame_rate(source.times)
-    if fps and rate and abs(fps / rate - 1) > 0.1:
+    if fps and rate and abs(fps / rate - 1) > _SAME_RATE:
         raise InputError(f"its images are named by their time, {rate:.3g} a second; remove `fps`")
     return source
 

@@ -15,11 +15,13 @@ from mvdet.formats.names import frame_number
 from mvdet.formats.tables import group_rows, read_numbers
 from mvdet.geometry.polygons import corners
 
-_MOT_PEDESTRIAN, _MOT_NO_CLASS = 1, -1
+_MOT_PEDESTRIAN = 1
+_MOT_NO_CLASS = -1
 _MOT_PEOPLE_TO_IGNORE = (2, 7, 8, 12, 13)
 """On a vehicle, static, a distractor, a reflection, a crowd."""
 _COCO_PERSON = 1
-_ONE_PERSON, _GROUP = ("person", "pedestrian", "human"), ("people", "persons", "pedestrians")
+_ONE_PERSON = ("person", "pedestrian", "human")
+_GROUP = ("people", "persons", "pedestrians")
 _WHICH_CLASS = (
     "Name the class of people with detector.person_class=N, "
     "or with `person_class: N` beside a camera's `boxes`"
@@ -86,7 +88,8 @@ def _check_mot(table: Array, titles: list[str]) -> None:
 def _mot_people(classes: Array, person_class: int | None) -> tuple[Array, Array]:
     """Which rows are people, and which are things that it is no fault to take for people."""
     if person_class not in (None, _MOT_PEDESTRIAN):
-        person, alike = classes == person_class, np.zeros(len(classes), bool)
+        person = classes == person_class
+        alike = np.zeros(len(classes), bool)
     elif person_class is None and (classes == 0).any():
         raise InputError(f"it has a class 0, and MOT's people are class 1. {_WHICH_CLASS}")
     else:
@@ -103,7 +106,8 @@ def _read_coco(path: Path, person_class: int | None) -> BoxLabels:
         content = read_json(path)
         if isinstance(content, list):
             content = {"annotations": content}
-        entries, numbers = content["annotations"], _coco_frames(content.get("images", []))
+        entries = content["annotations"]
+        numbers = _coco_frames(content.get("images", []))
         classes = np.array([entry["category_id"] for entry in entries], int)
         person, group = _coco_people(classes, content.get("categories"), person_class)
         crowd = np.array([bool(entry.get("iscrowd")) for entry in entries], bool)
@@ -145,7 +149,8 @@ def _coco_people(
     classes: Array, categories: list[dict[str, Any]] | None, person_class: int | None
 ) -> tuple[Array, Array]:
     """Which entries are single people, and which are groups."""
-    single, groups = [_COCO_PERSON], []
+    single = [_COCO_PERSON]
+    groups = []
     if person_class is not None:
         single = [person_class]
     elif categories:
@@ -153,7 +158,8 @@ def _coco_people(
         single = [number for number, name in named if name in _ONE_PERSON]
         groups = [number for number, name in named if name in _GROUP]
         if not single:  # "people" is then just the name that was chosen for the class.
-            single, groups = groups, []
+            single = groups
+            groups = []
     elif (classes == 0).any():
         raise InputError(f"it has a class 0: people are 0 in YOLO, and 1 in COCO. {_WHICH_CLASS}")
     person = np.isin(classes, single)

@@ -35,7 +35,8 @@ _MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 def column_name(title: str) -> tuple[str, str]:
     """Our name for a column, or "" if it is none of ours; and its unit, or "" if it states none."""
     text, bracketed = re.match(r"([^(\[]*)[(\[]?([^)\]]*)", title.lower()).groups()  # type: ignore[union-attr]
-    words, unit = re.findall(r"[^\W_]+", text), bracketed.strip()
+    words = re.findall(r"[^\W_]+", text)
+    unit = bracketed.strip()
     if not unit and len(words) > 1 and _unit(words[-1]) in _UNIT_NAMES:
         unit = words.pop()
         words = words[:-1] if words[-1] == "in" else words

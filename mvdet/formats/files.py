@@ -74,7 +74,8 @@ class GrowingFile:
     """A file that only ever ends on a whole piece, even when the disk fills up."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._file = path, path.open("ab", buffering=0)
+        self.path = path
+        self._file = path.open("ab", buffering=0)
 
     @property
     def size(self) -> int:

@@ -1,7 +1,8 @@
-"""What a file's name says: a frame number, or a date and time."""
+"""File names: the frame number or the time that one states, and safe ones for cameras."""
 
 import os
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -58,3 +59,12 @@ def frame_number(name: str) -> int | None:
     stem = _ROBOFLOW_SUFFIX.sub("", os.path.splitext(name)[0])
     digits = re.findall(r"[0-9]+", stem)
     return int(digits[-1]) if digits and len(digits[-1].lstrip("0")) <= _MOST_DIGITS else None
+
+
+def file_names(cameras: Sequence[str]) -> list[str]:
+    """Camera names made safe as file names, and still distinct."""
+    safe = [re.sub(r"[^\w-]", "_", name) for name in cameras]
+    return [
+        s if s == name else f"{s}.{n + 1}"
+        for n, (s, name) in enumerate(zip(safe, cameras, strict=True))
+    ]

@@ -55,14 +55,16 @@ class Packets:
         stated = np.flatnonzero(np.isfinite(shown))
         if len(stated) < min(len(self), 2):
             return None
-        shown, decoded = _filled(shown), _filled(self.dts)
+        shown = _filled(shown)
+        decoded = _filled(self.dts)
         if wraps:
             shown, decoded = (np.unwrap(s, period=_MPEG_PERIOD) for s in (shown, decoded))
         restarts = np.flatnonzero(np.diff(decoded) < 0) + 1
         first, *later = np.split(shown, restarts)
         steps = np.diff(decoded)
         step = np.median(steps[steps > 0]) if (steps > 0).any() else 1
-        parts, end = [first], first.max()
+        parts = [first]
+        end = first.max()
         for part in later:
             parts.append(part + (end + step - part.min()))
             end = parts[-1].max()

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvdet.detections import Array, Detections
+from mvdet.detections import Array, Detections, Frame
 from mvdet.errors import InputError
 from mvdet.formats.files import GrowingFile, reading
+from mvdet.formats.names import file_names
 from mvdet.formats.tables import DECIMALS, as_cell, format_rows
 
 DETECTIONS, BOXES, OUTAGES, FRAMES = FILES = (
@@ -24,26 +25,17 @@ DETECTIONS, BOXES, OUTAGES, FRAMES = FILES = (
     "frames.csv",
 )
 """frames.csv is written last, so a frame that it lists is whole in the others."""
+_BOX_DECIMALS = 1
 _CORNERS = ("left", "top", "right", "bottom")
 
 
-class Moment(NamedTuple):
-    """What the files hold on one frame."""
-
-    number: int
-    time: float | None
-    date: datetime | None
-    up: tuple[bool, ...]
-    """Which cameras had a picture."""
-    people: Detections
-
-
-def as_stored(moment: Moment) -> Moment:
+def as_stored(frame: Frame) -> Frame:
     """Rounded as in the files. Tracks and counts go by this, so that the files can restore them."""
-    people = moment.people
-    boxes = None if people.boxes is None else people.boxes.round(1)
-    return moment._replace(
-        time=None if moment.time is None else round(moment.time, DECIMALS),
+    people = frame.people
+    boxes = None if people.boxes is None else people.boxes.round(_BOX_DECIMALS)
+    return replace(
+        frame,
+        time=None if frame.time is None else round(frame.time, DECIMALS),
         people=replace(people, xy=people.xy.round(DECIMALS), boxes=boxes),
     )
 
@@ -70,7 +62,10 @@ class GrowingTable(GrowingFile):
 class ResultWriter:
     def __init__(self, out: Path, cameras: list[str], columns: Columns, up: Sequence[bool]) -> None:
         """`up` are the cameras that worked in the last frame on disk."""
-        self._out, self._cameras, self._columns, self._up = out, cameras, columns, tuple(up)
+        self._out = out
+        self._cameras = cameras
+        self._columns = columns
+        self._up = tuple(up)
         time, identity, height, date = ([name] * has for name, has in columns._asdict().items())
         headers = {
             DETECTIONS: ["frame", "x", "y", "score", *time, *identity, *height, *date],
@@ -80,30 +75,36 @@ class ResultWriter:
         self._outage_header = ["frame", *time, "camera", "state", *date]
         self._tables = {name: GrowingTable(out / name, header) for name, header in headers.items()}
 
-    def write(self, moment: Moment) -> None:
-        number, people, columns = moment.number, moment.people, self._columns
+    def write(self, frame: Frame) -> None:
+        number = frame.number
+        people = frame.people
+        columns = self._columns
         # Each of these is one cell, or none.
-        time, date = [moment.time] * columns.time, [moment.date] * columns.datetime
+        time = [frame.time] * columns.time
+        date = [frame.date] * columns.datetime
         ids = _cells(people.ids if columns.id else None, len(people))
         heights = _cells(people.heights if columns.height else None, len(people))
-        scores, boxes = people.score.tolist(), np.asarray(people.boxes)
+        scores = people.score.tolist()
+        boxes = np.asarray(people.boxes)
         self._tables[DETECTIONS].add(
             [number, *xy, scores[n], *time, *ids[n], *heights[n], *date]
             for n, xy in enumerate(people.xy.tolist())
         )
         self._tables[BOXES].add(
             [number, self._cameras[view], n, *boxes[n, view].tolist(), scores[n], *ids[n]]
-            for n, view in np.argwhere(np.isfinite(boxes[..., 0]) & moment.up).tolist()
+            for n, view in np.argwhere(np.isfinite(boxes[..., 0]) & frame.cameras_up).tolist()
         )
-        if moment.up != self._up:
+        if frame.cameras_up != self._up:
             with closing(GrowingTable(self._out / OUTAGES, self._outage_header)) as outages:
                 outages.add(
                     [number, *time, camera, "up" if now else "down", *date]
-                    for camera, before, now in zip(self._cameras, self._up, moment.up, strict=True)
+                    for camera, before, now in zip(
+                        self._cameras, self._up, frame.cameras_up, strict=True
+                    )
                     if now != before
                 )
-            self._up = moment.up
-        self._tables[FRAMES].add([[number, *time, len(people), sum(moment.up), *date]])
+            self._up = frame.cameras_up
+        self._tables[FRAMES].add([[number, *time, len(people), sum(frame.cameras_up), *date]])
 
     def close(self) -> None:
         for table in self._tables.values():
@@ -123,7 +124,8 @@ class _ByFrame:
     """A table's rows, taken out one frame after another."""
 
     def __init__(self, rows: Iterator[dict[str, str]]) -> None:
-        self._rows, self._next = rows, next(rows, None)
+        self._rows = rows
+        self._next = next(rows, None)
 
     def take(self, frame: int) -> list[dict[str, str]]:
         taken = []
@@ -140,34 +142,32 @@ def stored_columns(out: Path) -> Columns | None:
     return Columns(*(name in header for name in Columns._fields)) if header else None
 
 
-def read_moments(out: Path, cameras: Sequence[str], with_boxes: bool = False) -> Iterator[Moment]:
+def read_frames(out: Path, cameras: Sequence[str], with_boxes: bool = False) -> Iterator[Frame]:
     """Every frame that a run has finished, empty ones too, one at a time."""
     views = {str(as_cell(name)): view for view, name in enumerate(cameras)}
     with reading(out, "the results of a run", csv.Error):
-        columns, up = stored_columns(out), [True] * len(cameras)
+        columns = stored_columns(out)
+        up = [True] * len(cameras)
         detections = _ByFrame(_rows(out / DETECTIONS))
         outages = _ByFrame(_rows(out / OUTAGES) if (out / OUTAGES).exists() else iter(()))
         boxes = _ByFrame(_rows(out / BOXES)) if with_boxes else None
-        for frame in _rows(out / FRAMES):
-            number = int(frame["frame"])
+        for row in _rows(out / FRAMES):
+            number = int(row["frame"])
             people = _people(detections.take(number), bool(columns and columns.id))
-            if len(people) != int(frame["people"]):
+            if len(people) != int(row["people"]):
                 raise InputError(f"{DETECTIONS} and {FRAMES} disagree on frame {number}")
             if boxes:
-                people = replace(people, boxes=np.full((len(people), len(cameras), 4), np.nan))
-                for row in boxes.take(number):
-                    place = int(row["person"]), views[row["camera"]]
-                    np.asarray(people.boxes)[place] = [float(row[key]) for key in _CORNERS]
-            for row in outages.take(number):
-                up[views[row["camera"]]] = row["state"] == "up"
+                people = replace(people, boxes=_boxes(boxes.take(number), len(people), views))
+            for change in outages.take(number):
+                up[views[change["camera"]]] = change["state"] == "up"
             # Release 0.1 did not say which cameras were down. Any of them may have been.
-            is_known = sum(up) == int(frame["cameras"])
-            yield Moment(
+            is_known = sum(up) == int(row["cameras"])
+            yield Frame(
                 number,
-                float(frame["time"]) if "time" in frame else None,
-                datetime.fromisoformat(frame["datetime"]) if "datetime" in frame else None,
-                tuple(works and is_known for works in up),
+                float(row["time"]) if "time" in row else None,
                 people,
+                cameras_up=tuple(works and is_known for works in up),
+                date=datetime.fromisoformat(row["datetime"]) if "datetime" in row else None,
             )
 
 
@@ -176,6 +176,13 @@ def _people(rows: list[dict[str, str]], tracked: bool) -> Detections:
     table = table.reshape(-1, 3)
     ids = np.array([row["id"] for row in rows], int) if tracked else None
     return Detections(table[:, :2], table[:, 2], ids)
+
+
+def _boxes(rows: list[dict[str, str]], people: int, views: dict[str, int]) -> Array:
+    boxes = np.full((people, len(views), 4), np.nan)
+    for row in rows:
+        boxes[int(row["person"]), views[row["camera"]]] = [float(row[key]) for key in _CORNERS]
+    return boxes
 
 
 def drop_unfinished(out: Path) -> None:
@@ -195,7 +202,8 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 def _cut_back(path: Path, last: float) -> int:
     """To whole rows of frames up to `last`. Returns the last frame that is left, or -1."""
-    size, reached = 0, -1
+    size = 0
+    reached = -1
     for line in _lines(path):
         number = line.partition(b",")[0]
         if not line.endswith(b"\n") or (number.isdigit() and int(number) > last):
@@ -206,25 +214,17 @@ def _cut_back(path: Path, last: float) -> int:
     return reached
 
 
-def write_mot(out: Path, cameras: list[str], names: list[str], first: int) -> None:
-    """Each camera's tracks from boxes.csv, as `mot/<name>.txt`. Frame `first` becomes 1."""
+def write_mot(out: Path, cameras: list[str], first: int) -> None:
+    """Each camera's tracks from boxes.csv, as `mot/<camera>.txt`. Frame `first` becomes 1."""
     (out / "mot").mkdir(exist_ok=True)
     with ExitStack() as stack:
         tables = {}
-        for camera, name in zip(cameras, names, strict=True):
+        for camera, name in zip(cameras, file_names(cameras), strict=True):
             path = out / "mot" / f"{name}.txt"
             path.unlink(missing_ok=True)
             tables[as_cell(camera)] = stack.enter_context(closing(GrowingTable(path)))
         for row in _rows(out / BOXES):
-            left, top, right, bottom = (
-                float(row[key]) for key in ("left", "top", "right", "bottom")
-            )
-            start = [
-                int(row["frame"]) - first + 1,
-                int(row["id"]),
-                left,
-                top,
-                right - left,
-                bottom - top,
-            ]
-            tables[row["camera"]].add([[*start, float(row["score"]), -1, -1, -1]])
+            frame = int(row["frame"]) - first + 1
+            left, top, right, bottom = (float(row[key]) for key in _CORNERS)
+            box = left, top, right - left, bottom - top
+            tables[row["camera"]].add([[frame, row["id"], *box, row["score"], -1, -1, -1]])

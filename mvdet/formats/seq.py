@@ -16,6 +16,7 @@ from mvdet.formats.images import decode_image
 MAGIC = struct.pack("<I", 0xFEED) + "Norpix seq".encode("utf-16-le")
 _RAW = {100: cv2.COLOR_GRAY2RGB, 200: cv2.COLOR_BGR2RGB, 101: cv2.COLOR_BayerGBRG2RGB}
 _COMPRESSED = (102, 201, 1, 2)
+"""The header's codes for JPEG and PNG frames."""
 
 
 class SeqFile:
@@ -23,9 +24,11 @@ class SeqFile:
     start: datetime | None = None
 
     def __init__(self, path: Path) -> None:
-        self.path, self.files = path, [path]
+        self.path = path
+        self.files = [path]
         with reading(path, "a .seq file"), path.open("rb") as file:
-            header, length = file.read(1024), path.stat().st_size
+            header = file.read(1024)
+            length = path.stat().st_size
             if len(header) < 1024 or not header.startswith(MAGIC):
                 raise InputError("not a Norpix .seq file, or cut within its header")
             version = struct.unpack_from("<i", header, 28)[0]

@@ -21,6 +21,7 @@ DECIMALS = 4
 """Of the numbers that we write: a tenth of a millimetre, or of a millisecond."""
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
+"""The most that may stand above a table."""
 _COMMENT = re.compile(r"#(?![A-Z/0!?]+[,;\t])")
 """Not a spreadsheet's error value, such as #N/A, in a row's first cell."""
 

@@ -31,7 +31,8 @@ def read_vbb(path: Path, step: int) -> dict[int, Objects]:
             except OSError:
                 raise InputError("cut short") from None
         names = np.array([str(name[0]) if name.size else "" for name in content["objLbl"].ravel()])
-        lists, frames = content["objLists"].ravel(), {}
+        lists = content["objLists"].ravel()
+        frames = {}
         for frame in range(step - 1, len(lists), step):
             objects = lists[frame].ravel()
             full, shown = (

@@ -64,7 +64,8 @@ class VideoFile:
     start: datetime | None = None
 
     def __init__(self, path: Path) -> None:
-        self.path, self.files = path, [path]
+        self.path = path
+        self.files = [path]
         self._lock = threading.Lock()
         self._container: av.container.InputContainer | None = None
         self._current: av.VideoFrame | None = None
@@ -90,7 +91,8 @@ class VideoFile:
         """Seconds, on the file's own clock."""
         if stamps is not None and tick:
             stamps = np.sort(stamps[shown])
-            self.times, self.first_stamp = (stamps - stamps[0]) * tick, stamps[0] * tick
+            self.times = (stamps - stamps[0]) * tick
+            self.first_stamp = stamps[0] * tick
         self.close()
 
     def _open(self) -> av.container.InputContainer:
@@ -110,7 +112,8 @@ class VideoFile:
         """It opens again when it is next read."""
         if self._container is not None:
             self._container.close()
-        self._container, self._current = None, None
+        self._container = None
+        self._current = None
 
     def _rank_packets(self, stamps: Array | None) -> None:
         order = np.arange(len(self._packets)) if stamps is None else stamps.argsort(kind="stable")
@@ -134,7 +137,9 @@ class VideoFile:
             early = [frame.pts or 0 for frame in (first, *itertools.islice(frames, _REORDERING))]
             shown[: key + _REORDERING // 2] = np.isin(self._ranks, early)[: key + _REORDERING // 2]
             # Ranks can now be had only by counting the frames as they come, from the first.
-            self._counted, self._keys, self._key_ranks = shown, self._keys[:1], self._key_ranks[:1]
+            self._counted = shown
+            self._keys = self._keys[:1]
+            self._key_ranks = self._key_ranks[:1]
         return np.asarray(shown)
 
     def _go_to(self, key: int) -> None:
@@ -188,7 +193,8 @@ class VideoFile:
             try:
                 if self._current is None or rank < self._reached or key > self._next:
                     self._go_to(key)
-                    self._frames, self._current = self._decode(), None
+                    self._frames = self._decode()
+                    self._current = None
                 self._reached = rank
                 while self._current is None or (self._current.pts or 0) < rank:
                     self._current = next(self._frames)

@@ -34,7 +34,8 @@ def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
     pipe = _Pipe()
     container = av.open(pipe, "w", "mp4", _FRAGMENTS)  # type: ignore[call-overload]
     stream = container.add_stream("libx264", options=_ENCODER)
-    stream.pix_fmt, stream.codec_context.time_base = "yuv420p", Fraction(1, 1000)
+    stream.pix_fmt = "yuv420p"
+    stream.codec_context.time_base = Fraction(1, 1000)
     last: tuple[int, int] | None = None  # The last frame's own time, and its time in the video.
 
     def write(image: Array, seconds: float) -> None:

@@ -68,7 +68,8 @@ def read_yaml_documents(path: Path) -> list[Any]:
         try:
             documents = list(yaml.load_all(_INNER_TABS.sub(" ", text), _Loader))
         except yaml.YAMLError as error:
-            mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+            mark = getattr(error, "problem_mark", None)
+            cause = getattr(error, "problem", error)
             line = f"line {mark.line + 1}: " if mark else ""
             hint = "; indent with spaces, not tabs" if "'\\t'" in str(cause) else ""
             raise InputError(f"{line}not valid YAML: {cause}{hint}") from None

@@ -14,6 +14,10 @@ from mvdet.geometry.lens import Lens
 Size: TypeAlias = tuple[int, int]
 """Width and height in pixels."""
 GREY = (114, 114, 114)
+_SAME_SHAPE = 0.015
+"""The relative difference in aspect ratio that rounding such as 1080 to 1088 stays within."""
+_ROUNDED_ROTATION = 0.005
+"""The error in R times its transpose that three decimals leave."""
 
 
 def size_of(image: Array) -> Size:
@@ -21,13 +25,14 @@ def size_of(image: Array) -> Size:
 
 
 def same_shape(a: Size, b: Size) -> bool:
-    """Whether two sizes have one aspect ratio, allowing for rounding such as 1080 to 1088."""
-    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < 0.015
+    """Whether two sizes have one aspect ratio."""
+    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < _SAME_SHAPE
 
 
 def resizing(old: Size, new: Size) -> Array:
     """The 3x3 map between the pixels of an image and of its resized copy."""
-    sx, sy = new[0] / old[0], new[1] / old[1]
+    sx = new[0] / old[0]
+    sy = new[1] / old[1]
     return np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
 
 
@@ -58,7 +63,7 @@ class Camera:
             raise InputError("the calibration holds NaN or infinity")
         if K[0, 0] <= 0 or K[1, 1] <= 0 or not np.allclose([K[1, 0], *K[2]], [0, 0, 0, 1]):
             raise InputError("K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx, fy > 0")
-        if np.abs(R @ R.T - np.eye(3)).max() > 5e-3:
+        if np.abs(R @ R.T - np.eye(3)).max() > _ROUNDED_ROTATION:
             raise RigError("R is not a rotation: its rows must be unit vectors at right angles")
         # The centre comes from R as written: far from the origin, mending R first would move it.
         u, _, vt = np.linalg.svd(R)
@@ -148,7 +153,8 @@ def project_each(cameras: Sequence[Camera], points: Array) -> tuple[Array, Array
     """Pixels of (V, N, 3) points, a set per camera; and where they are in front and not folded."""
     centres, R, K = (np.array([getattr(c, name) for c in cameras]) for name in ("centre", "R", "K"))
     local = (points - centres[:, None]) @ R.mT
-    plane, valid = local[..., :2] / np.maximum(local[..., 2:], 1e-6), local[..., 2] > 1e-6
+    plane = local[..., :2] / np.maximum(local[..., 2:], 1e-6)
+    valid = local[..., 2] > 1e-6
     for view, camera in enumerate(cameras):
         if not camera.lens.ideal:
             plane[view], holds = camera.lens.distort(plane[view])

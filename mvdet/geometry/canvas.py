@@ -14,9 +14,15 @@ from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.rig import Rig
 
 MAX_PIXELS = 1920 * 1088
+"""Of a network's input: full HD, which bounds the time and memory of one view."""
 _MOST_GROWTH = 4
 """By which a larger area may take a trained model's input past MAX_PIXELS."""
 _STRIDE = 16
+"""Pixels, of the backbone's coarsest map. An input's sides are multiples of it."""
+_NEARLY_HALF = 1.1
+"""A scale within this factor of a half is halved too, which is quicker and hardly blurs."""
+_COMMON_LEAN = 0.7
+"""The length of people's mean direction from which they lean one way: within about 45 degrees."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +91,7 @@ class Canvas:
     def halvings(self, view: int, size: Size) -> int:
         """How often a picture of `size` is halved before bilinear sampling, lest it alias."""
         scale = math.hypot(*self.affines[view, 0, :2]) * self.rig[view].size[0] / size[0]
-        return max(0, int(math.log2(1.1 / scale)))
+        return max(0, int(math.log2(_NEARLY_HALF / scale)))
 
     def affine_from(self, view: int, size: Size) -> Array:
         """The map to the input from a copy of the view's picture at another `size`."""
@@ -116,7 +122,7 @@ def quarter_turn(cylinders: Cylinders) -> Array:
     down = (cylinders.foot - cylinders.head)[cylinders.visible]
     mean = (down / np.maximum(np.linalg.norm(down, axis=1, keepdims=True), 1e-9)).mean(axis=0)
     # Under a ceiling camera people lean every way, and no turn helps.
-    if np.linalg.norm(mean) < 0.7:
+    if np.linalg.norm(mean) < _COMMON_LEAN:
         return np.eye(2)
     x, y = np.sign(mean) * (np.arange(2) == np.abs(mean).argmax())
     return np.array([[y, -x], [x, y]])
@@ -124,7 +130,9 @@ def quarter_turn(cylinders: Cylinders) -> Array:
 
 def _cut(camera: Camera, cylinders: Cylinders) -> tuple[Array, Array]:
     """A map that puts the useful part of a view upright at the origin, and that part's extent."""
-    low, high, turn = np.zeros(2), np.array(camera.size, float), np.eye(2)
+    low = np.zeros(2)
+    high = np.array(camera.size, float)
+    turn = np.eye(2)
     if cylinders.visible.any():
         boxes = cylinders.boxes()[cylinders.visible]
         pad = cylinders.width[cylinders.visible, None] / 2
@@ -133,5 +141,6 @@ def _cut(camera: Camera, cylinders: Cylinders) -> tuple[Array, Array]:
         turn = quarter_turn(cylinders)
     ends = (np.stack([low, high]) - 0.5) @ turn.T
     affine = np.eye(3)
-    affine[:2, :2], affine[:2, 2] = turn, -ends.min(axis=0)
+    affine[:2, :2] = turn
+    affine[:2, 2] = -ends.min(axis=0)
     return affine, np.ptp(ends, axis=0)

@@ -8,9 +8,7 @@ import numpy as np
 
 from mvdet.detections import Array
 from mvdet.geometry.camera import Camera, project_each, within
-
-PERSON_HEIGHT = 1.75
-PERSON_WIDTH = 0.55
+from mvdet.geometry.person import PERSON_HEIGHT, PERSON_WIDTH
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,8 @@ class Cylinders:
         width: Array | float = PERSON_WIDTH,
     ) -> Self:
         """`xy` is (N, 2), or (N, V, 2) for a position of its own in each view."""
-        views, sizes = len(cameras), np.array([[camera.size] for camera in cameras])
+        views = len(cameras)
+        sizes = np.array([[camera.size] for camera in cameras])
         # The foot, the head, the middle, and the side as each camera sees it.
         points = np.empty((views, 4, len(xy), 3))
         points[..., :2] = xy if xy.ndim == 2 else xy.swapaxes(0, 1)[:, None]
@@ -89,7 +88,8 @@ class Cylinders:
 
     def warped(self, affines: Array) -> Self:
         """The cylinders after a (V, 3, 3) affine map of each view."""
-        linear, shift = affines[:, :2, :2], affines[:, :2, 2]
+        linear = affines[:, :2, :2]
+        shift = affines[:, :2, 2]
         foot, head = (
             points[..., :1] * linear[..., 0] + points[..., 1:] * linear[..., 1] + shift
             for points in (self.foot, self.head)

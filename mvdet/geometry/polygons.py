@@ -11,10 +11,12 @@ def cross(a: Array, b: Array) -> Array:
 
 def in_polygon(points: Array, polygon: Array) -> Array:
     """Which of (N, 2) points lie inside, by the even-odd rule."""
-    start, end = polygon, np.roll(polygon, -1, axis=0)
+    start = polygon
+    end = np.roll(polygon, -1, axis=0)
     y = points[:, None, 1]
     left = cross(end - start, points[:, None] - start) > 0
-    rising, falling = (start[:, 1] <= y) & (y < end[:, 1]), (end[:, 1] <= y) & (y < start[:, 1])
+    rising = (start[:, 1] <= y) & (y < end[:, 1])
+    falling = (end[:, 1] <= y) & (y < start[:, 1])
     return ((rising & left) | (falling & ~left)).sum(axis=1) % 2 == 1
 
 

@@ -14,6 +14,7 @@ from mvdet.geometry.camera import Camera, apply_affine, lift
 from mvdet.geometry.lens import OpenCVLens
 
 _MOST_FOCAL_DOUBT = 0.1
+"""The relative standard error beyond which the points do not fix the focal length."""
 _MOST_PLACE_DOUBT = 0.2
 """As shares of the value, and of the distance to the points, for clicks that are a pixel off."""
 _FEWEST_POINTS = (5, 7)
@@ -23,6 +24,11 @@ _CLICK_ERROR = 1.0
 _WORTH_A_TERM = 0.5
 """A term is taken only if it brings the error below this share of what it was."""
 _TRIED_K1 = (0.0, -0.25)
+"""Where the fit starts from: a plain lens, and a wide one."""
+_THINNEST = 0.01
+"""The points' spread across their line, against that along it, below which they are a line."""
+_TRIED_ZOOMS = (0.4, 1, 2.5)
+"""Focal lengths, in picture widths, from which the fit starts: wide, usual and narrow."""
 
 
 def _check_spread(points: Array, where: str) -> None:
@@ -33,7 +39,7 @@ def _check_spread(points: Array, where: str) -> None:
     for left_out in range(len(distinct)):
         rest = np.delete(distinct, left_out, axis=0)
         long, short = np.linalg.svd(rest - rest.mean(axis=0), compute_uv=False)
-        if short < 0.01 * long:
+        if short < _THINNEST * long:
             raise InputError(
                 f"the points, or all but one, lie on one line {where}, which cannot fix a pose. "
                 "Spread them over the floor"
@@ -44,7 +50,9 @@ class _Fit:
     """Values are a turn, a centre, the logarithm of a zoom on the focal length, k1 and k2."""
 
     def __init__(self, lens: Camera, pixels: Array, points: Array) -> None:
-        self.lens, self.pixels, self.points = lens, pixels, points
+        self.lens = lens
+        self.pixels = pixels
+        self.points = points
 
     def camera(self, values: Array) -> Camera:
         turn, centre, zoom, terms = np.split(values, [3, 6, 7])
@@ -89,7 +97,8 @@ def solve_pose(lens: Camera, pixels: Array, floor: Array, free_focal: bool) -> C
     _check_spread(floor, "on the floor")
     _check_spread(pixels, "in the picture")
     middle = floor.mean(axis=0)
-    fit, zooms = _Fit(lens, pixels, lift(floor - middle)), np.log([0.4, 1, 2.5])
+    fit = _Fit(lens, pixels, lift(floor - middle))
+    zooms = np.log(_TRIED_ZOOMS)
     best = fit.best(zooms[:, None] if free_focal else [()])
     guesses: Iterable[Sequence[float]] = product(zooms, _TRIED_K1)
     for fewest in _FEWEST_POINTS if free_focal else ():

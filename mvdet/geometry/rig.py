@@ -1,6 +1,6 @@
 """Several cameras over one floor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -9,8 +9,9 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.geometry.camera import Camera, lift
-from mvdet.geometry.cylinders import PERSON_HEIGHT, Cylinders
+from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.grid import Grid
+from mvdet.geometry.person import PERSON_HEIGHT
 from mvdet.geometry.same_site import Signature
 
 MAX_CAMERAS = 256
@@ -63,6 +64,16 @@ class Rig(tuple[Camera, ...]):
         if str(name) not in self.names:
             raise InputError(f"there is no camera '{name}'; there are {', '.join(self.names)}")
         return self.names.index(str(name))
+
+    def for_pictures(self, images: Sequence[Array | None]) -> Self:
+        """The cameras in the pixels of pictures that a caller gave, which are checked."""
+        if len(images) != len(self):
+            names = ", ".join(self.names)
+            raise InputError(f"expected {len(self)} pictures ({names}), got {len(images)}")
+        return type(self)(
+            camera if image is None else camera.for_picture(image)
+            for camera, image in zip(self, images, strict=True)
+        )
 
     def boxes(self, xy: Array, heights: Array | float = PERSON_HEIGHT) -> Array:
         """(N, V, 4) boxes of standing people, clipped to the images; NaN where unseen."""

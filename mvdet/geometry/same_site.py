@@ -12,9 +12,11 @@ Signature: TypeAlias = dict[str, list[float]]
 
 _MOST_TURN = np.radians(14)
 """A survey and a fit to people were seen to differ by up to 12 degrees."""
-_MOST_SHIFT, _LEAST_SHIFT = 0.15, 0.5
+_MOST_SHIFT = 0.15
+_LEAST_SHIFT = 0.5
 """As a share of the rig's radius, and in metres."""
-_MOST_RISE, _LEAST_RISE = 0.15, 0.3
+_MOST_RISE = 0.15
+_LEAST_RISE = 0.3
 """As a share of the camera's height, and in metres."""
 _MOST_RESCALE = 1.25
 """A scale that comes from people's height may be a fifth off."""
@@ -22,6 +24,8 @@ _KNOWN_SHARE = 0.75
 """Of the cameras. One in four may have been added or moved."""
 _ANCHORS = 3
 _MOST_TRIALS = 500
+"""The cameras from which an alignment is started, and the pairings tried for each. They bound
+the time on large rigs."""
 
 
 class _Cameras(NamedTuple):
@@ -42,7 +46,8 @@ class _Cameras(NamedTuple):
         return self._replace(place=self.place.conj(), heading=self.heading.conj())
 
     def moved(self, factor: complex, shift: complex) -> Self:
-        place, heading = factor * self.place + shift, self.heading * factor / abs(factor)
+        place = factor * self.place + shift
+        heading = self.heading * factor / abs(factor)
         return self._replace(place=place, height=abs(factor) * self.height, heading=heading)
 
 
@@ -76,7 +81,8 @@ def _placings(own: _Cameras, known: _Cameras) -> Iterator[_Cameras]:
 
 def match_cameras(rig: Signature, earlier: Signature) -> list[str | None] | None:
     """Each camera's name in `earlier`, if it was there. None if `rig` is at another site."""
-    own, known = _Cameras.of(rig), _Cameras.of(earlier)
+    own = _Cameras.of(rig)
+    known = _Cameras.of(earlier)
     best = _misfits(own, known)
     if (best.min(axis=1) > 1).any():
         for placing in (*_placings(own, known), *_placings(own.mirrored(), known)):

@@ -14,6 +14,7 @@ _MOST_ROLL = 15
 _FARTHEST = 12
 """In camera heights: floor beyond this is seen at under 5 degrees, and is not aimed at."""
 _SEEN_ALONE = 0.3
+"""The worth of floor that one camera sees, against 1 for floor that it shares."""
 _SAMPLES = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 9)] * 2), axis=-1).reshape(-1, 2)
 
 

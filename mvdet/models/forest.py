@@ -51,14 +51,16 @@ class ForestHead(nn.Module):
         nodes = self.roots.expand(len(inputs), -1)
         for _ in range(len(self.branches)):
             right = inputs.gather(1, self.feature[nodes]) > self.threshold[nodes]
-            nodes, before = self.branches[nodes, right.long()], nodes
+            before = nodes
+            nodes = self.branches[nodes, right.long()]
             if torch.equal(nodes, before):
                 break
         return self.probability[nodes].mean(dim=1).logit(eps=1e-6).float(), inputs[:, :0]
 
     def top_features(self) -> list[int]:
         """The features that the first tree splits on, from the root down."""
-        queue, features = [0], []
+        queue = [0]
+        features = []
         for node in queue:
             if self.branches[node, 0] != node:
                 features.append(int(self.feature[node]))

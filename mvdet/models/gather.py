@@ -45,7 +45,8 @@ def _portable(table: Tensor, taps: Taps) -> Tensor:
     seen = table.new_zeros(())
     for tap in range(count):
         seen = seen + table.index_select(0, taps.rows[:, tap]) * taps.weight[:, tap, None]
-    starts, ends = taps.offsets[:-1], taps.offsets[1:]
+    starts = taps.offsets[:-1]
+    ends = taps.offsets[1:]
     return functional.pad(seen, (0, 0, 1, 0)).index_select(0, (ends // count) * (ends > starts))
 
 
@@ -54,7 +55,8 @@ class _SparseGradient(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, taps: Taps) -> Tensor:
-        ctx.taps, ctx.rows = taps, len(table)
+        ctx.taps = taps
+        ctx.rows = len(table)
         return _bags(table.detach(), taps)
 
     @staticmethod

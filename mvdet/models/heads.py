@@ -24,7 +24,8 @@ class Perceptron(nn.Module):
     def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.hidden(inputs)
         # The sigmoid of this difference is the softmax over "free" and "occupied".
-        weight, bias = self.out.weight, self.out.bias
+        weight = self.out.weight
+        bias = self.out.bias
         with torch.autocast(hidden.device.type, enabled=False):
             return hidden.float() @ (weight[1] - weight[0]) + (bias[1] - bias[0]), hidden
 

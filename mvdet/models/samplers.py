@@ -61,7 +61,9 @@ class MapSampler(Sampler):
         shapes = trunk.shapes(256, 256)
         if len(shapes[0]) != 3 or shapes[0][1] < 4:
             raise InputError(f"model.depth={spec.depth} leaves no feature map to sample; lower it")
-        self.trunk, self.features, self.samples = trunk, spec.embedding, spec.samples
+        self.trunk = trunk
+        self.features = spec.embedding
+        self.samples = spec.samples
         self.stride = 2 ** round(math.log2(256 / shapes[0][1]))
         self.lateral = nn.ModuleList(nn.Conv2d(shape[0], spec.channels, 1) for shape in shapes)
         self.mix = nn.Sequential(
@@ -78,9 +80,11 @@ class MapSampler(Sampler):
         columns, rows = self._map_size(size)
         seen = queries.visible.flatten()
         pairs = seen.nonzero()[:, 0]
-        foot, head = queries.foot.flatten(0, 1)[pairs], queries.head.flatten(0, 1)[pairs]
+        foot = queries.foot.flatten(0, 1)[pairs]
+        head = queries.head.flatten(0, 1)[pairs]
         up = torch.linspace(*SPAN, self.samples, device=seen.device)
-        ends, weights = [], []
+        ends = []
+        weights = []
         for axis, length in enumerate((columns, rows)):
             at = torch.lerp(foot[:, axis, None], head[:, axis, None], up) / self.stride
             inside = (at > -1) & (at < length + 0.5)
@@ -115,7 +119,8 @@ class MapSampler(Sampler):
 
 def crop_regions(boxes: Array, crop: CropSpec) -> Array:
     """The (..., 4) part of the picture that is cut out for each box."""
-    middle, half = (boxes[..., :2] + boxes[..., 2:]) / 2, (boxes[..., 2:] - boxes[..., :2]) / 2
+    middle = (boxes[..., :2] + boxes[..., 2:]) / 2
+    half = (boxes[..., 2:] - boxes[..., :2]) / 2
     if crop.shape == "square":
         half = half.max(axis=-1, keepdims=True) * [crop.output[0] / crop.size, 1]
     half = half * (1 + crop.padding)
@@ -127,7 +132,8 @@ class CropSampler(Sampler):
 
     def __init__(self, trunk: Trunk, spec: ModelSpec) -> None:
         super().__init__()
-        self.trunk, self.crop = trunk, spec.crop
+        self.trunk = trunk
+        self.crop = spec.crop
         self.features = math.prod(trunk.shapes(*spec.crop.output)[-1])
         self.chunk = max(32, 2**21 // math.prod(spec.crop.output))
 

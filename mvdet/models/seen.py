@@ -12,15 +12,18 @@ import torch
 from mvdet.detections import Array
 from mvdet.footage import Shot
 from mvdet.footage.recording import Recording, recorded
+from mvdet.footage.selection import spread
 from mvdet.geometry.same_site import Signature, match_cameras
 from mvdet.scene import Scene
-from mvdet.selection import spread
 
 log = logging.getLogger(__name__)
 
 _THUMBNAIL = (32, 24)
 """Pixels: enough to show that somebody stands there, and too few to show who."""
-_KEPT, _COMPARED = 12, 3
+_KEPT = 12
+"""Frames whose thumbnails are stored, so that a part of the footage is still recognised."""
+_COMPARED = 3
+"""Of those, the most that are decoded to tell."""
 _SAME_PICTURE = 8
 """Grey levels. Compression moves a thumbnail's pixels by less, and a person by more."""
 
@@ -81,7 +84,8 @@ class Seen:
 
 def without_seen(scene: Scene, seen: Sequence[Seen]) -> Scene:
     """The scene, in which no frame is scored that one of these trainings saw."""
-    footage, test = recorded(scene.footage, "scoring"), scene.test_frames
+    footage = recorded(scene.footage, "scoring")
+    test = scene.test_frames
     spans = []
     for training in seen:
         own = [range(first, last + 1) for first, last in training.spans]

@@ -1,5 +1,6 @@
 """A network with what training learnt beside its weights."""
 
+import os
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.formats.files import reading
 from mvdet.geometry.rig import Rig
 from mvdet.geometry.same_site import Signature, match_cameras
-from mvdet.models.layout import Scale
+from mvdet.models.geometry import Scale
 from mvdet.models.network import Network
 from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
@@ -18,19 +19,21 @@ from mvdet.models.spec import ModelSpec
 
 @dataclass
 class TrainedModel:
-    network: Network
+    network: Network = field(repr=False)
     cameras: list[str]
     """The views that it was trained on, in order."""
     rig: Signature = field(default_factory=dict)
     """That rig's signature; empty after monocular training."""
     threshold: float = 0.5
     """The score from which a detection counts, chosen on validation frames."""
-    seen: list[Seen] = field(default_factory=list)
+    seen: list[Seen] = field(default_factory=list, repr=False)
     """The frames of its own training, and of each that it started from."""
     sampling: dict[str, Any] = field(default_factory=dict)
     """How its examples were drawn, so that they can be scored alike."""
     scale: Scale | None = None
     """Absent after monocular training, for crops, and in checkpoints of format 1."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The scores of the training that has just returned it. A checkpoint does not hold them."""
 
     @property
     def spec(self) -> ModelSpec:
@@ -48,8 +51,8 @@ class TrainedModel:
             "weights": self.network.state_dict(),
         }
 
-    def save(self, path: Path) -> None:
-        write_checkpoint(path, self.describe())
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_checkpoint(Path(path).expanduser(), self.describe())
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -58,7 +61,8 @@ class TrainedModel:
             cameras = [str(name) for name in content["cameras"]]
             network = Network(ModelSpec.parse(content["spec"]), len(cameras))
             network.load_state_dict(content["weights"])
-            rig, scale = content["rig"], content.get("scale")
+            rig = content["rig"]
+            scale = content.get("scale")
             seen = [Seen.parse(training) for training in content.get("seen", [])]
             if content.get("frames"):  # Format 1 has one span of numbers, and no pictures.
                 seen.append(Seen([content["frames"]], rig, {}))

@@ -7,8 +7,9 @@ import numpy as np
 
 from mvdet.detections import Array
 from mvdet.geometry.camera import Camera, lift
+from mvdet.geometry.person import PERSON_HEIGHT
+from mvdet.plots.drawing import INK, LINE, PAPER, Colour, grid_step, label, outline
 from mvdet.plots.floor import FloorMap, grid_lines
-from mvdet.plots.pen import INK, LINE, PAPER, Colour, grid_step, label, outline
 from mvdet.scene import Site
 
 _ANGLES = np.linspace(0, 2 * np.pi, 17)
@@ -18,7 +19,7 @@ _FIGURE = [
     np.array([[0, 0.9], [0, 1.51]]),
     np.array([[-0.26, 0.85], [-0.2, 1.42], [0.2, 1.42], [0.26, 0.85]]),
 ]
-"""Strokes of a figure 1.75 m tall, as metres sideways and up."""
+"""Strokes of a figure of PERSON_HEIGHT, as metres sideways and up."""
 
 
 def _stroke(image: Array, camera: Camera, points: Array, colour: Colour, width: int) -> None:
@@ -29,7 +30,7 @@ def _stroke(image: Array, camera: Camera, points: Array, colour: Colour, width: 
 
 
 def draw_calibration(camera: Camera, site: Site, picture: Array | None) -> Array:
-    """One view with a metre grid, and 1.75 m figures standing on it."""
+    """One view with a metre grid, and figures standing on it."""
     zoom = 1280 / max(camera.size)
     camera = camera.resized((round(camera.size[0] * zoom), round(camera.size[1] * zoom)))
     image = camera.blank(
@@ -47,15 +48,18 @@ def draw_calibration(camera: Camera, site: Site, picture: Array | None) -> Array
         foot, shown = camera.project(lift(xy))
         if shown:
             label(image, f"{xy[0]:.1f}, {xy[1]:.1f}", foot + np.array([-25, 22]), LINE, PAPER)
-    label(image, f"{camera.name}   grid: {step:g} m   figures: 1.75 m", np.zeros(2), INK, PAPER)
+    caption = f"{camera.name}   grid: {step:g} m   figures: {PERSON_HEIGHT} m"
+    label(image, caption, np.zeros(2), INK, PAPER)
     return image
 
 
 def draw_floor_views(site: Site, images: Sequence[Array | None]) -> Array:
     """All views laid on the floor and averaged. Its marks are sharp only if the cameras agree."""
     floor = FloorMap(site.rig, site.grid, (1000, 1000))
-    points, image = lift(floor.positions()), floor.blank()
-    total, count = np.zeros(image.shape), np.zeros(image.shape[:2])
+    points = lift(floor.positions())
+    image = floor.blank()
+    total = np.zeros(image.shape)
+    count = np.zeros(image.shape[:2])
     for camera, picture in zip(site.rig, images, strict=True):
         if picture is not None:
             pixels, seen = camera.for_picture(picture).project(points)

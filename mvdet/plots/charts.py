@@ -10,14 +10,16 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
 from mvdet.detections import Array
 from mvdet.geometry.grid import Grid
+from mvdet.plots.drawing import colour_of
+from mvdet.plots.floor import FloorPlan
 from mvdet.plots.fonts import families
-from mvdet.plots.pen import colour_of
 from mvdet.scene import Scene
 
 
@@ -91,13 +93,13 @@ def sweep_chart(rows: Sequence[Mapping[str, Any]], swept: Sequence[str]) -> Figu
     return line_chart(curves, swept[0], metric, marker="o")
 
 
-def _floor_axes(scene: Scene) -> tuple[Figure, Axes]:
-    grid = scene.site.grid
+def _floor_axes(plan: FloorPlan) -> tuple[Figure, Axes]:
+    grid = plan.area
     figure, axes = _axes("x (m)", "y (m)")
     pad = 0.04 * max(grid.extent)
     axes.set(xlim=np.add(grid.x, [-pad, pad]), ylim=np.add(grid.y, [-pad, pad]), aspect="equal")
     axes.fill(np.repeat(grid.x, 2), [*grid.y, *grid.y[::-1]], fill=False, edgecolor="0.6")
-    for shapes, colour in ((scene.zones, "#1f6feb"), (scene.lines, "#b8860b")):
+    for shapes, colour in ((plan.zones, "#1f6feb"), (plan.lines, "#b8860b")):
         for name, shape in shapes.items():
             axes.plot(*np.vstack([shape, shape[:1]]).T, color=colour, linewidth=1.4)
             ground = {"facecolor": "white", "edgecolor": colour, "boxstyle": "round,pad=0.2"}
@@ -124,8 +126,8 @@ def _show_map(
     return figure.colorbar(image, label=title, shrink=0.8)
 
 
-def heat_chart(scene: Scene, grid: Grid, people_per_frame: Array) -> Figure:
-    figure, axes = _floor_axes(scene)
+def heat_chart(plan: FloorPlan, grid: Grid, people_per_frame: Array) -> Figure:
+    figure, axes = _floor_axes(plan)
     density = gaussian_filter(people_per_frame, max(0.25 / grid.cell, 0.8)) / grid.cell**2
     norm = PowerNorm(0.6, 0, max(density.max(), 1e-3))
     _show_map(figure, axes, grid, density, "People per m², on average", cmap="magma_r", norm=norm)
@@ -133,7 +135,7 @@ def heat_chart(scene: Scene, grid: Grid, people_per_frame: Array) -> Figure:
 
 
 def coverage_chart(scene: Scene, grid: Grid, views: Array) -> Figure:
-    figure, axes = _floor_axes(scene)
+    figure, axes = _floor_axes(FloorPlan.of(scene))
     count = len(scene.rig)
     colours = colormaps["YlGnBu"].resampled(count + 1)
     bar = _show_map(
@@ -160,19 +162,37 @@ def coverage_chart(scene: Scene, grid: Grid, views: Array) -> Figure:
     return figure
 
 
-def tracks_chart(scene: Scene, tracks: Mapping[int, Sequence[Array]]) -> Figure:
-    figure, axes = _floor_axes(scene)
+def tracks_chart(plan: FloorPlan, tracks: Mapping[int, Sequence[Array]]) -> Figure:
+    figure, axes = _floor_axes(plan)
     for identity in sorted(tracks, key=lambda key: -len(tracks[key]))[:60]:
-        xy, colour = np.array(tracks[identity]), np.array(colour_of(identity)) / 300
+        xy = np.array(tracks[identity])
+        colour = np.array(colour_of(identity)) / 300
         axes.plot(
             *xy.T, color=colour, linewidth=1.1, alpha=0.85, marker="o", markersize=4, markevery=[-1]
         )
     return figure
 
 
-def errors_chart(scene: Scene, misses: Array, false_alarms: Array) -> Figure:
-    figure, axes = _floor_axes(scene)
+def errors_chart(plan: FloorPlan, misses: Array, false_alarms: Array) -> Figure:
+    figure, axes = _floor_axes(plan)
     axes.plot(*misses.T, "o", color="#d1242f", fillstyle="none", label=f"missed ({len(misses)})")
     axes.plot(*false_alarms.T, "x", color="#8250df", label=f"false alarms ({len(false_alarms)})")
     figure.legend(frameon=False, loc="outside upper center", ncols=2)
+    return figure
+
+
+def frame_chart(plan: FloorPlan, found: Array, truth: Array, radius: float) -> Figure:
+    """One frame's (N, 2) detections as dots, and its labels as rings of the matching radius."""
+    figure, axes = _floor_axes(plan)
+    for x, y in truth:
+        axes.add_patch(Circle((x, y), radius, fill=False, edgecolor="0.45"))
+    axes.plot(*found.T, ".", color="#1f6feb")
+    return figure
+
+
+def precision_recall_chart(curve: Array, chosen: Sequence[float]) -> Figure:
+    """From (N, 2) recalls and precisions, in percent; `chosen` is the pair in use."""
+    figure = line_chart({"": list(curve.T)}, "Recall (%)", "Precision (%)", (0, 100))
+    figure.axes[0].set_xlim(0, 102)
+    figure.axes[0].plot(*chosen, "o", color="#d1242f")
     return figure

@@ -1,5 +1,10 @@
 """The floor from above, with X to the right and Y up."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
 import cv2
 import numpy as np
 
@@ -7,12 +12,32 @@ from mvdet.detections import Array
 from mvdet.geometry.camera import Size
 from mvdet.geometry.grid import FloorMask, Grid
 from mvdet.geometry.rig import Rig
-from mvdet.plots.pen import INK, PANEL, PAPER, RULE, grid_step, label, outline, point
+from mvdet.plots.drawing import INK, PANEL, PAPER, RULE, grid_step, label, outline, point
+from mvdet.scene import Scene
+
+
+@dataclass(frozen=True)
+class FloorPlan:
+    """What the charts show of a scene. Scoring a file may have no more of one than this."""
+
+    title: str
+    area: Grid
+    cameras: Sequence[str] = ()
+    zones: Mapping[str, Array] = field(default_factory=dict)
+    lines: Mapping[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, scene: Scene) -> Self:
+        return cls(
+            Path(scene.name).name, scene.site.grid, scene.rig.names, scene.zones, scene.lines
+        )
 
 
 class FloorMap:
     def __init__(self, rig: Rig, grid: Grid, size: Size) -> None:
-        self.rig, self.grid, self.size = rig, grid, size
+        self.rig = rig
+        self.grid = grid
+        self.size = size
         self.middle = grid.origin + np.array(grid.extent) / 2
         self.zoom = 0.78 * float(np.divide(size, grid.extent).min()) * np.array([1, -1])
 
@@ -55,7 +80,7 @@ def grid_lines(grid: Grid, step: float, points: int) -> list[Array]:
     return along_y + [np.linspace([grid.x[0], y], [grid.x[1], y], points) for y in ys]
 
 
-def draw_area(rig: Rig, area: FloorMask) -> Array:
+def draw_floor_mask(rig: Rig, area: FloorMask) -> Array:
     floor = FloorMap(rig, area.grid, (900, 900))
     image = floor.blank()
     image[area.contains(floor.positions())] += np.array([20, 100, 50], np.uint8)

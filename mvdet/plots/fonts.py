@@ -30,7 +30,8 @@ def lettering(text: str) -> Array:
     from matplotlib.backends.backend_agg import RendererAgg
     from matplotlib.font_manager import FontProperties
 
-    font, height = FontProperties(family=families(), size=_POINTS), _POINTS + 4
+    font = FontProperties(family=families(), size=_POINTS)
+    height = _POINTS + 4
     width = RendererAgg(1, 1, 72).get_text_width_height_descent(text, font, False)[0]
     canvas = RendererAgg(int(width) + 2, height, 72)
     canvas.draw_text(canvas.new_gc(), 0, _POINTS, text, font, 0)

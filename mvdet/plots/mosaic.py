@@ -7,18 +7,22 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mvdet.detections import Array, Detections
-from mvdet.footage import Shot
+from mvdet.detections import Array, Detections, Frame
+from mvdet.plots.drawing import INK, LINE, PAPER, ZONE, colour_of, label, outline, point
 from mvdet.plots.floor import FloorMap
-from mvdet.plots.pen import INK, LINE, PAPER, ZONE, colour_of, label, outline, point
 from mvdet.scene import Scene
 
-_VIEWS_WIDTH, _GAP, _TRAIL = 1120, 4, 2.5
+_VIEWS_WIDTH = 1120
+_GAP = 4
+"""Pixels, of all the views together and between them."""
+_TRAIL = 2.5
+"""Seconds of each track that are drawn behind a person."""
 
 
 class Mosaic:
     def __init__(self, scene: Scene) -> None:
-        self.scene, count = scene, len(scene.rig)
+        self.scene = scene
+        count = len(scene.rig)
         self.columns = math.ceil(math.sqrt(count))
         aspect = np.median([camera.size[0] / camera.size[1] for camera in scene.rig])
         width = min(_VIEWS_WIDTH // self.columns, 720)
@@ -39,12 +43,13 @@ class Mosaic:
                 label(image, name, corners.min(axis=0), colour)
         return self.floor.add_cameras(image)
 
-    def draw(self, shot: Shot, people: Detections, truth: Detections | None = None) -> Array:
+    def draw(self, frame: Frame, truth: Detections | None = None) -> Array:
         """`truth` is drawn on the floor as rings of half a metre."""
+        people = frame.people
         boxes = self.scene.rig.boxes(people.xy) if people.boxes is None else people.boxes
         ids = (np.arange(len(people)) if people.ids is None else people.ids).tolist()
         picture = np.full((self.height, self.columns * self.tile[0], 3), PAPER, np.uint8)
-        for view, (camera, image) in enumerate(zip(self.scene.rig, shot.images, strict=True)):
+        for view, (camera, image) in enumerate(zip(self.scene.rig, frame.images, strict=True)):
             zoom = float((np.subtract(self.tile, _GAP) / camera.size).min())
             width, height = (int(side * zoom) for side in camera.size)
             row, column = divmod(view, self.columns)
@@ -54,23 +59,24 @@ class Mosaic:
                     image = cv2.resize(image, None, fx=0.5, fy=0.5)
                 tile[:] = cv2.resize(image, (width, height))
                 for index in np.argsort(boxes[:, view, 3])[: np.isfinite(boxes[:, view, 3]).sum()]:
-                    box, colour = boxes[index, view] * zoom, colour_of(ids[index])
+                    box = boxes[index, view] * zoom
+                    colour = colour_of(ids[index])
                     cv2.rectangle(tile, point(box[:2]), point(box[2:]), colour, 1 + (width > 400))
                     if people.ids is not None:
                         label(tile, str(ids[index]), box[:2], PAPER, colour)
             label(tile, camera.name + " (no picture)" * (image is None), np.zeros(2), INK, PAPER)
-        return np.hstack([picture, self._draw_floor(shot, people, ids, truth)])
+        return np.hstack([picture, self._draw_floor(frame, ids, truth)])
 
-    def _draw_floor(
-        self, shot: Shot, people: Detections, ids: list[int], truth: Detections | None
-    ) -> Array:
-        image, places = self._empty_floor.copy(), self.floor.pixels(people.xy)
+    def _draw_floor(self, frame: Frame, ids: list[int], truth: Detections | None) -> Array:
+        people = frame.people
+        image = self._empty_floor.copy()
+        places = self.floor.pixels(people.xy)
         metre = self.floor.zoom[0]
         for at in [] if truth is None else self.floor.pixels(truth.xy):
             cv2.circle(image, point(at), round(0.5 * metre), (170, 176, 188), 1, cv2.LINE_AA)
-        if people.ids is not None and shot.time is not None:
-            self._recent.append((shot.time, dict(zip(ids, places, strict=True))))
-            while self._recent[0][0] < shot.time - _TRAIL:
+        if people.ids is not None and frame.time is not None:
+            self._recent.append((frame.time, dict(zip(ids, places, strict=True))))
+            while self._recent[0][0] < frame.time - _TRAIL:
                 self._recent.popleft()
         for identity, at in zip(ids, places, strict=True):
             colour = colour_of(identity)
@@ -80,11 +86,11 @@ class Mosaic:
             cv2.circle(
                 image, point(at), int(np.clip(0.2 * metre, 3, 9)), colour, cv2.FILLED, cv2.LINE_AA
             )
-        time = "" if shot.time is None else f"   {shot.time:.1f} s"
-        time = f"   {shot.date:%Y-%m-%d %H:%M:%S}" if shot.date else time
+        time = "" if frame.time is None else f"   {frame.time:.1f} s"
+        time = f"   {frame.date:%Y-%m-%d %H:%M:%S}" if frame.date else time
         label(
             image,
-            f"frame {shot.number}{time}   {len(people)} people",
+            f"frame {frame.number}{time}   {len(people)} people",
             np.array([image.shape[1] / 2 - 150, 0]),
         )
         return image

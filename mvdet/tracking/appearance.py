@@ -13,6 +13,16 @@ _ROWS = np.array([0.22, 0.29, 0.36, 0.42, 0.54, 0.58, 0.62, 0.66], np.float32)
 _COLUMNS = np.array([0.33, 0.42, 0.5, 0.58, 0.67], np.float32)
 _BANDS = np.repeat(np.eye(2, dtype=np.float32), 20, axis=0) / 20
 FEATURES = 6
+"""Red, green and blue, of the torso and of the thighs."""
+_GREY_WEIGHT = 0.6
+_COLOUR_WEIGHT = 2.5
+"""Brightness changes with the light as people walk, and hue far less."""
+_WEIGHT_IF_HIDDEN = 0.02
+_WEIGHT_IF_CLIPPED = 0.15
+"""Against 1 for a clear view. A box that the picture's edge has clipped has other proportions."""
+_BODY_REACH = 0.4
+_SAMPLES_REACH = 0.15
+"""From a box's middle, as shares of its width: a body that hides, and the sampled columns."""
 
 
 class Looks(NamedTuple):
@@ -22,6 +32,9 @@ class Looks(NamedTuple):
     """(N, V, FEATURES)"""
     weights: Array
     """(N, V): from 0 for hidden or unseen to 1 for a clear view."""
+
+    def of(self, people: Array) -> "Looks":
+        return Looks(self.colours[people], self.weights[people])
 
 
 def describe(images: Sequence[Array | None], boxes: Array) -> Looks:
@@ -40,13 +53,14 @@ def describe(images: Sequence[Array | None], boxes: Array) -> Looks:
         # The square root spreads out the dark clothes that most people wear.
         bands = np.sqrt(pixels, dtype=np.float32).transpose(0, 2, 1) @ _BANDS
         grey = bands.mean(axis=1, keepdims=True)
-        colours[seen, view] = (grey * 0.6 + (bands - grey) * 2.5).reshape(-1, FEATURES)
+        features = grey * _GREY_WEIGHT + (bands - grey) * _COLOUR_WEIGHT
+        colours[seen, view] = features.reshape(-1, FEATURES)
         middle = (left + right) / 2
         in_front = (bottom < bottom.T) & (top + 0.5 * height > top.T)
-        in_front &= np.abs(middle.T - middle) < 0.4 * width.T + 0.15 * width
-        # A box that the image's edge has clipped no longer has the body's proportions.
+        in_front &= np.abs(middle.T - middle) < _BODY_REACH * width.T + _SAMPLES_REACH * width
         whole = (bottom < image.shape[0]) & (left > 0) & (right < image.shape[1])
-        weights[seen, view] = np.where(in_front.any(axis=1), 0.02, np.where(whole[:, 0], 1, 0.15))
+        if_in_sight = np.where(whole[:, 0], 1, _WEIGHT_IF_CLIPPED)
+        weights[seen, view] = np.where(in_front.any(axis=1), _WEIGHT_IF_HIDDEN, if_in_sight)
     return Looks(colours, weights)
 
 

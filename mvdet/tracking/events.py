@@ -3,26 +3,22 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
-from mvdet.detections import Detections
+from mvdet.detections import Counts, Detections, Event
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.scene import Scene
-from mvdet.tracking.lines import CLEARANCE, Crossing, LineCounter, Step
+from mvdet.tracking.lines import CLEARANCE, LineCounter, Step
 from mvdet.tracking.tracker import longest_absence
-from mvdet.tracking.zones import Stay, ZoneCounter
-
-Event: TypeAlias = Stay | Crossing
-Counts: TypeAlias = dict[str, int | None]
-"""People by zone; None where no working camera sees it."""
+from mvdet.tracking.zones import ZoneCounter
 
 _STRIDE = 0.3
 """Metres that a person must move for their heading to stand out from the jitter."""
 _UNSEEN_WALK = 0.3
 """Seconds, beyond one frame, for which someone near the edge may walk without being found."""
 _MOST_WAITING = 200
+"""Positions that are kept while a new track has not moved, which bounds its memory."""
 
 
 class _Walk:
@@ -35,7 +31,9 @@ class _Walk:
         self, first: Step, earlier: float | None, is_outside: Callable[[complex], bool]
     ) -> None:
         """`earlier` is the time of the frame before, if the person could have been in it."""
-        self._first, self._earlier, self._is_outside = first, earlier, is_outside
+        self._first = first
+        self._earlier = earlier
+        self._is_outside = is_outside
         self._waiting: deque[Step] | None = deque(maxlen=_MOST_WAITING)
         """Steps that are held back until the heading is known."""
         self._behind = self._milestone = self.last = first
@@ -44,16 +42,19 @@ class _Walk:
 
     def add(self, step: Step) -> list[Step]:
         """The steps that can be counted now."""
-        self.last, self.missed = step, None
+        self.last = step
+        self.missed = None
         has_moved = abs(step.place - self._milestone.place) >= _STRIDE
         if has_moved:
-            self._behind, self._milestone = self._milestone, step
+            self._behind = self._milestone
+            self._milestone = step
         if self._waiting is None:
             return [step]
         self._waiting.append(step)
         if not has_moved:
             return []
-        steps, self._waiting = [self._first, *self._waiting], None
+        steps = [self._first, *self._waiting]
+        self._waiting = None
         if self._earlier is None:
             return steps
         return self._beyond(step, self._first, self._first._replace(time=self._earlier)) + steps
@@ -75,7 +76,8 @@ class _Walk:
 class EventCounter:
     def __init__(self, scene: Scene, max_gap: float) -> None:
         """An identity is gone after `max_gap` seconds unseen, as in the tracker."""
-        self._site, self._max_gap = scene.site, max_gap
+        self._site = scene.site
+        self._max_gap = max_gap
         self._zones = [ZoneCounter(name, shape, scene.site) for name, shape in scene.zones.items()]
         self._lines = [LineCounter(name, ends) for name, ends in scene.lines.items()]
         self._walks: dict[int, _Walk] = {}
@@ -102,7 +104,8 @@ class EventCounter:
 
     def _follow(self, frame: int, time: float, people: Detections) -> list[Event]:
         pause = math.inf if self._time is None else time - self._time
-        earlier, self._time = self._time if pause <= self._max_gap else None, time
+        earlier = self._time if pause <= self._max_gap else None
+        self._time = time
         longest = longest_absence(self._max_gap, pause)
         gone = [
             identity for identity, walk in self._walks.items() if time - walk.last.time > longest

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mvdet.detections import Array
+from mvdet.detections import Array, Crossing
 
 CLEARANCE = 0.25
 """Metres from a line that a person must reach, on both sides, for a crossing to count."""
@@ -19,15 +19,6 @@ class Step(NamedTuple):
     """The place is a guess, beyond the area's edge. It counts as clear of any line."""
 
 
-class Crossing(NamedTuple):
-    line: str
-    id: int
-    frame: int
-    time: float
-    direction: str
-    """"left" or "right": the side reached, looking from the line's first point to its second."""
-
-
 @dataclass
 class _Side:
     last: complex
@@ -41,23 +32,29 @@ class _Side:
 class LineCounter:
     def __init__(self, name: str, ends: Array) -> None:
         start, end = (complex(*point) for point in ends)
-        self.name, self._start, self._length = name, start, abs(end - start)
+        self.name = name
+        self._start = start
+        self._length = abs(end - start)
         self._along = (end - start) / self._length
         self._sides: dict[int, _Side] = {}
 
     def update(self, identity: int, step: Step) -> list[Crossing]:
         now = (step.place - self._start) / self._along
         side = self._sides.setdefault(identity, _Side(now))
-        before, side.last, left = side.last, now, now.imag > 0
+        before = side.last
+        side.last = now
+        left = now.imag > 0
         if (before.imag > 0) != left:
             where = before + (now - before) * before.imag / (before.imag - now.imag)
             side.passed = step if 0 <= where.real <= self._length else None
         if abs(now.imag) < CLEARANCE and not step.outside:
             return []
-        was_left, side.left = side.left, left
+        was_left = side.left
+        side.left = left
         if was_left is None or was_left == left or side.passed is None:
             return []
-        frame, time = side.passed.frame, side.passed.time
+        frame = side.passed.frame
+        time = side.passed.time
         return [Crossing(self.name, identity, frame, time, "left" if left else "right")]
 
     def end(self, identity: int) -> None:

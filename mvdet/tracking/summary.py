@@ -1,19 +1,21 @@
-"""A digest of a run for its report, of a size that does not grow with the footage."""
+"""A digest of a run, of a size that does not grow with the footage."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 
-from mvdet.detections import Array, Detections
-from mvdet.scene import Scene
-from mvdet.tracking.events import Counts, Event
-from mvdet.tracking.zones import Stay
+from mvdet.detections import Array, Detections, Event, Frame, Stay
+from mvdet.geometry.grid import Grid
 
 _HEAT_CELLS = 12_000
-_MOST_POINTS, _MOST_TRACK_POINTS = 2000, 30_000
-_OUTAGE, _OUTAGE_FRAMES = 2.0, 5
+_MOST_POINTS = 2000
+_MOST_TRACK_POINTS = 30_000
+"""The most that the charts get, so that memory stays the same however long a run is."""
+_OUTAGE = 2.0
+_OUTAGE_FRAMES = 5
 """A pause is an outage if it lasts that many seconds, and that many times as long as the last."""
 
 
@@ -28,8 +30,8 @@ class ZoneTotals:
 
 
 class Summary:
-    def __init__(self, scene: Scene) -> None:
-        self.grid = scene.site.grid.coarse(_HEAT_CELLS)
+    def __init__(self, area: Grid, zones: Iterable[str], lines: Iterable[str]) -> None:
+        self.grid = area.coarse(_HEAT_CELLS)
         self.heat = np.zeros(self.grid.shape)
         self.frames = self.detections = self.peak = self.identities = 0
         self.timed = False
@@ -41,18 +43,17 @@ class Summary:
         """The times between which there is no frame; the first few thousand."""
         self.tracks: dict[int, list[Array]] = defaultdict(list)
         """The first tracks only."""
-        self.zones = {name: ZoneTotals() for name in scene.zones}
-        self.lines = {name: Counter[str]() for name in scene.lines}
-        self._stride, self._time, self._pause = 1, 0.0, float("inf")
+        self.zones = {name: ZoneTotals() for name in zones}
+        self.lines = {name: Counter[str]() for name in lines}
+        self._stride = 1
+        self._time = 0.0
+        self._pause = float("inf")
 
-    def add_frame(
-        self,
-        number: int,
-        time: float | None,
-        date: datetime | None,
-        people: Detections,
-        counts: Counts,
-    ) -> None:
+    def add(self, frame: Frame) -> None:
+        time = frame.time
+        date = frame.date
+        people = frame.people
+        counts = frame.counts
         self.timed = time is not None
         if time is not None:
             self._note_outage(time)
@@ -60,9 +61,10 @@ class Summary:
             self.dates = self.dates[0] if self.dates else date, date
         if self.frames % self._stride == 0:
             heads = [np.nan if count is None else count for count in counts.values()]
-            self.counts.append([number if time is None else time, len(people), *heads])
+            self.counts.append([frame.number if time is None else time, len(people), *heads])
             if len(self.counts) == _MOST_POINTS:
-                self.counts, self._stride = self.counts[::2], 2 * self._stride
+                self.counts = self.counts[::2]
+                self._stride = 2 * self._stride
         for name, count in counts.items():
             if count is not None:
                 totals = self.zones[name]
@@ -71,9 +73,11 @@ class Summary:
                 totals.peak = max(totals.peak, count)
         self.frames += 1
         self._add_people(people)
+        self.add_events(frame.events)
 
     def _note_outage(self, time: float) -> None:
-        pause, self._time = time - self._time if self.frames else float("inf"), time
+        pause = time - self._time if self.frames else float("inf")
+        self._time = time
         is_outage = pause > max(_OUTAGE, _OUTAGE_FRAMES * self._pause)
         if is_outage and len(self.outages) < _MOST_POINTS:
             self.outages.append((time - pause, time))
@@ -90,9 +94,10 @@ class Summary:
                 for identity, xy in zip(people.ids.tolist(), people.xy, strict=True):
                     self.tracks[identity].append(xy)
 
-    def add_event(self, event: Event) -> None:
-        if isinstance(event, Stay):
-            self.zones[event.zone].stays += 1
-            self.zones[event.zone].seconds += event.seconds
-        else:
-            self.lines[event.line][event.direction] += 1
+    def add_events(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Stay):
+                self.zones[event.zone].stays += 1
+                self.zones[event.zone].seconds += event.seconds
+            else:
+                self.lines[event.line][event.direction] += 1

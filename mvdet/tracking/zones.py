@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
-from mvdet.detections import Array, Detections
+from mvdet.detections import Array, Detections, Stay
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.polygons import distance_to_edge, in_polygon, points_in
 from mvdet.scene import Site
@@ -14,17 +13,6 @@ HYSTERESIS = 0.15
 """Metres past a zone's edge at which a person has left it. Positions jitter by less."""
 _SEEN_SHARE = 0.8
 """Of what the whole rig sees of a zone. If the working cameras see less, its count is unknown."""
-
-
-class Stay(NamedTuple):
-    zone: str
-    id: int
-    enter: float
-    exit: float
-
-    @property
-    def seconds(self) -> float:
-        return self.exit - self.enter
 
 
 @dataclass
@@ -39,7 +27,8 @@ class ZoneCounter:
     """Stays come out when they are complete, so memory does not grow with the footage."""
 
     def __init__(self, name: str, polygon: Array, site: Site) -> None:
-        self.name, self.polygon = name, polygon
+        self.name = name
+        self.polygon = polygon
         self._visits: dict[int, _Visit] = {}
         places = points_in(polygon)
         self._views = Cylinders.project(site.rig, places[site.contains(places)]).visible
@@ -53,7 +42,8 @@ class ZoneCounter:
         self, time: float | None, people: Detections, up: Sequence[bool]
     ) -> tuple[int | None, list[Stay]]:
         """The head count, None if it is unknown, and the stays that have ended."""
-        inside, stays = in_polygon(people.xy, self.polygon), []
+        inside = in_polygon(people.xy, self.polygon)
+        stays = []
         count = int(inside.sum())
         if people.ids is not None and time is not None:
             ids = people.ids.tolist()
@@ -69,7 +59,8 @@ class ZoneCounter:
             self._visits[identity] = _Visit(visit.enter if visit else time, time)
         elif visit:
             if not visit.stepped_out:
-                visit.exit, visit.stepped_out = time, True
+                visit.exit = time
+                visit.stepped_out = True
             if not near:
                 return self.end(identity)
         return []

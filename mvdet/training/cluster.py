@@ -4,11 +4,8 @@ import os
 from collections.abc import Iterable
 
 from mvdet.errors import InputError
-from mvdet.training.options import Schedule
-
-
-def slurm_tasks() -> int:
-    return int(os.environ.get("SLURM_NTASKS", 1))
+from mvdet.runtime import slurm
+from mvdet.training.settings import Schedule
 
 
 def rank(*schedules: Schedule) -> int | None:
@@ -25,16 +22,17 @@ def rank(*schedules: Schedule) -> int | None:
 def check_processes(schedules: Iterable[Schedule], in_sweep: bool = False) -> None:
     """Refuse stages whose processes could not all be started, or would get in each other's way."""
     stages = list(schedules)
-    counts, tasks = {schedule.processes for schedule in stages}, slurm_tasks()
+    counts = {schedule.processes for schedule in stages}
+    tasks = max(slurm.tasks(), 1)
     most = max(counts, default=1)
     if len(counts - {1}) > 1:
         raise InputError("trainer.devices and mono.trainer.devices must be equal, or one of them 1")
-    if in_sweep and most > 1 and "SLURM_JOB_ID" not in os.environ:
+    if in_sweep and most > 1 and not slurm.job():
         raise InputError(
             "outside Slurm, each run of a sweep takes one device; "
             "run them side by side with hydra/launcher=joblib"
         )
-    on_several_nodes = "SLURM_NTASKS" in os.environ and any(s.num_nodes > 1 for s in stages)
+    on_several_nodes = slurm.tasks() and any(s.num_nodes > 1 for s in stages)
     needs_tasks = in_sweep or on_several_nodes or (tasks > 1 and most > 1)
     if needs_tasks and counts != {tasks}:
         setting = "hydra.launcher.tasks_per_node" if in_sweep else "srun's --ntasks-per-node"

@@ -1,7 +1,6 @@
 """One stage of training, from start or from where a killed run stopped."""
 
 import logging
-import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -21,13 +20,13 @@ from pytorch_lightning.utilities import rank_zero_only
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
+from mvdet.backends.hardware import pick_device, uses_bf16
 from mvdet.errors import InputError
 from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
-from mvdet.models.hardware import pick_device, uses_bf16
 from mvdet.models.trained import TrainedModel
-from mvdet.training.cluster import slurm_tasks
+from mvdet.runtime import slurm
 from mvdet.training.module import OccupancyModule
-from mvdet.training.options import Schedule
+from mvdet.training.settings import Schedule
 from mvdet.training.task import Task
 
 log = logging.getLogger(__name__)
@@ -52,9 +51,9 @@ def _environment(schedule: Schedule) -> list[ClusterEnvironment]:
     if schedule.processes == 1:
         rank_zero_only.rank = 0  # type: ignore[attr-defined]
         return [LightningEnvironment()]
-    if "SLURM_NTASKS" not in os.environ or TorchElasticEnvironment.detect():
+    if not slurm.tasks() or TorchElasticEnvironment.detect():
         return []
-    return [SLURMEnvironment(auto_requeue=False) if slurm_tasks() > 1 else LightningEnvironment()]
+    return [SLURMEnvironment(auto_requeue=False) if slurm.tasks() > 1 else LightningEnvironment()]
 
 
 def fit(model: TrainedModel, task: Task, schedule: Schedule, out: Path) -> dict[str, float]:

@@ -11,8 +11,8 @@ from torch.nn import functional
 from mvdet.errors import InputError
 from mvdet.formats.checkpoint import FORMAT
 from mvdet.models.trained import TrainedModel
-from mvdet.parallel import map_ahead
-from mvdet.training.options import Schedule
+from mvdet.runtime.threads import map_ahead
+from mvdet.training.settings import Schedule
 from mvdet.training.task import Batch, Task
 
 _OPTIMIZERS: dict[str, Any] = {
@@ -22,6 +22,8 @@ _OPTIMIZERS: dict[str, Any] = {
     "adadelta": torch.optim.Adadelta,
     "rmsprop": torch.optim.RMSprop,
 }
+_WARM_UP = 0.05
+"""The share of a one-cycle schedule in which the rate rises."""
 
 
 def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float) -> Tensor:
@@ -36,7 +38,9 @@ class _Epoch:
     """This process's batches for one epoch, made ahead on threads."""
 
     def __init__(self, task: Task, steps: range, with_validation: bool, workers: int) -> None:
-        self.task, self.steps, self.with_validation = task, steps, with_validation
+        self.task = task
+        self.steps = steps
+        self.with_validation = with_validation
         self.workers = workers
 
     def __len__(self) -> int:
@@ -51,7 +55,10 @@ class _Epoch:
 class OccupancyModule(pl.LightningModule):
     def __init__(self, model: TrainedModel, task: Task, schedule: Schedule) -> None:
         super().__init__()
-        self.trained, self.network, self.task, self.schedule = model, model.network, task, schedule
+        self.trained = model
+        self.network = model.network
+        self.task = task
+        self.schedule = schedule
         self.scores: dict[str, float] = {}
         self.network.train()
         if schedule.freeze:
@@ -63,19 +70,20 @@ class OccupancyModule(pl.LightningModule):
         return -(-self.task.steps // self.trainer.world_size)
 
     @property
-    def _absorbing(self) -> bool:
+    def _trains_on_validation(self) -> bool:
         """In the last epochs the threshold is settled, and the validation data is trained on."""
         epochs = self.schedule.epochs
-        return self.current_epoch >= epochs - int(self.schedule.absorb * epochs)
+        return self.current_epoch >= epochs - int(self.schedule.train_on_validation * epochs)
 
     def train_dataloader(self) -> _Epoch:
         world = self.trainer.world_size
         first = self.current_epoch * self._steps * world
         steps = range(first + self.global_rank, first + self._steps * world, world)
-        return _Epoch(self.task, steps, self._absorbing, self.schedule.workers)
+        return _Epoch(self.task, steps, self._trains_on_validation, self.schedule.workers)
 
     def training_step(self, batch: Batch) -> Tensor:
-        embeddings, visible = batch.inputs, batch.queries.visible
+        embeddings = batch.inputs
+        visible = batch.queries.visible
         if batch.inputs.ndim == 4:
             embeddings = self.network.sampler(batch.inputs, batch.queries)
 
@@ -99,7 +107,7 @@ class OccupancyModule(pl.LightningModule):
     def on_train_epoch_end(self) -> None:
         if not all(weight.isfinite().all() for weight in self.parameters()):
             raise InputError("the training diverged; lower trainer.lr (or mono.trainer.lr)")
-        if self._absorbing:
+        if self._trains_on_validation:
             return
         # Lightning's own validation loop pads the shards, which counts frames twice.
         self.trainer.strategy.barrier()
@@ -136,7 +144,9 @@ class OccupancyModule(pl.LightningModule):
         total = schedule.epochs * self._steps
 
         def rise_and_fall(step: int) -> float:
-            return min((step + 1) / (0.05 * total), (total - step) / (0.95 * total), 1)
+            return min(
+                (step + 1) / (_WARM_UP * total), (total - step) / ((1 - _WARM_UP) * total), 1
+            )
 
         cycle = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall)
         return [optimizer], [{"scheduler": cycle, "interval": "step"}]
@@ -145,4 +155,5 @@ class OccupancyModule(pl.LightningModule):
         checkpoint.update(self.trained.describe(), mvdet_format=FORMAT, scores=self.scores)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.trained.threshold, self.scores = checkpoint["threshold"], checkpoint["scores"]
+        self.trained.threshold = checkpoint["threshold"]
+        self.scores = checkpoint["scores"]

@@ -7,30 +7,31 @@ from pathlib import Path
 import numpy as np
 
 from mvdet.detections import Labels
-from mvdet.examples import Examples, Kind
 from mvdet.footage.recording import recorded
+from mvdet.footage.selection import spread
 from mvdet.models.forest import ForestHead
-from mvdet.models.layout import Layout, Scale
+from mvdet.models.geometry import ModelGeometry, Scale
 from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
-from mvdet.negatives import cell_examples, with_hard_negatives
 from mvdet.scene import Scene, from_frame
-from mvdet.selection import spread
+from mvdet.scene.examples import Examples, Kind
 from mvdet.training.cluster import rank
+from mvdet.training.data.negatives import cell_examples, with_hard_negatives
+from mvdet.training.data.patches import Inference
+from mvdet.training.data.scratch import ScratchFrames
+from mvdet.training.data.splits import TEST_SHARE, first_held_out, split_examples, split_labels
 from mvdet.training.fit import fit, training_device
 from mvdet.training.frames import FrameTask, FrameValidation
-from mvdet.training.options import Recipe, Sampling
-from mvdet.training.patches import Inference
+from mvdet.training.settings import Recipe, Sampling
 from mvdet.training.sparse import ExampleTask, at_ratio
-from mvdet.training.splits import first_held_out, split_examples, split_labels
 from mvdet.training.start import start_model
-from mvdet.training.store import FrameStore
 
 log = logging.getLogger(__name__)
 
 # Mixed negatives reuse the positives' crops, so many cost little, and are not learnt by heart.
-_SHIFTED, _MIXED = {Kind.SHIFTED: 1}, {Kind.MIXED: 16}
+_SHIFTED = {Kind.SHIFTED: 1}
+_MIXED = {Kind.MIXED: 16}
 _HARD_KINDS = {"none": {}, "shifted": _SHIFTED, "mixed": _MIXED, "both": _SHIFTED | _MIXED}
 
 
@@ -38,7 +39,7 @@ def with_test_split(scene: Scene) -> Scene:
     """Where no split is published or given, the last fifth of the labelled frames tests."""
     if scene.test_frames is not None:
         return scene
-    first = first_held_out(list(scene.labels), 0.2)
+    first = first_held_out(list(scene.labels), TEST_SHARE)
     return replace(scene, test_frames=from_frame(first))
 
 
@@ -66,8 +67,9 @@ def scene_examples(scene: Scene, spec: ModelSpec, sampling: Sampling, test: bool
     """The sparse examples of the training or the test frames: the data set's own, or made here."""
     if scene.examples is not None:
         return scene.examples.within(scene.scored if test else lambda n: ~scene.held_out(n))
-    labels, grid = _labels(scene, test), scene.site.regrid(spec.cell)
-    store = FrameStore(recorded(scene.footage, "training"), list(labels))
+    labels = _labels(scene, test)
+    grid = scene.site.regrid(spec.cell)
+    store = ScratchFrames(recorded(scene.footage, "training"), list(labels))
     labels = {number: labels[number] for number in store.numbers}
     boxes = scene.site.cylinders(grid).boxes()
     rng = np.random.default_rng(0)
@@ -88,9 +90,11 @@ def train_multiview(
     scene: Scene, recipe: Recipe, init: TrainedModel | None, out: Path
 ) -> tuple[TrainedModel, dict[str, float]]:
     """The model, and its scores on the validation data. No test frame is read."""
-    spec, schedule = recipe.model, recipe.trainer
-    dense, footage = is_dense(spec, scene), recorded(scene.footage, "training")
-    layout = Layout(spec, scene.site)
+    spec = recipe.model
+    schedule = recipe.trainer
+    dense = is_dense(spec, scene)
+    footage = recorded(scene.footage, "training")
+    geometry = ModelGeometry(spec, scene.site)
     model = start_model(
         spec,
         scene.rig.names,
@@ -98,23 +102,23 @@ def train_multiview(
         init,
         schedule,
         recipe.seed,
-        layout.grid.cells * dense,
+        geometry.padded_grid.cells * dense,
     )
     model.rig = scene.rig.signature()
     labels = _labels(scene, test=False)
     model.seen.append(Seen.of(scene, [*labels, *example_frames(scene)]))
     if spec.sampler == "map":
-        model.scale = Scale(layout.canvas.size, layout.canvas.focals.tolist())
+        model.scale = Scale(geometry.canvas.size, geometry.canvas.focals.tolist())
     model.sampling = recipe.sampling.model_dump(mode="json")
     if dense:
         log.info(
             "input: %d views of %dx%d; %d cells",
             len(scene.rig),
-            *layout.canvas.size,
-            layout.area.cells,
+            *geometry.canvas.size,
+            geometry.grid.cells,
         )
         split = split_labels(labels, schedule.validation)
-        task = FrameTask(model, layout, footage, split, schedule, recipe.augment, recipe.seed)
+        task = FrameTask(model, geometry, footage, split, schedule, recipe.augment, recipe.seed)
         return model, fit(model, task, schedule, out)
 
     training, validation = split_examples(
@@ -122,7 +126,8 @@ def train_multiview(
     )
     first = int(validation.frames[validation.visible].min())
     examples = hardened(training, recipe.sampling), hardened(validation, recipe.sampling)
-    device, scores = training_device(schedule), {}
+    device = training_device(schedule)
+    scores = {}
     if isinstance(model.network.head, ForestHead):
         chosen = at_ratio(examples[0], recipe.sampling.positive_ratio)
         embeddings = Inference(model.network, device, schedule.precision).embeddings(chosen)
@@ -130,12 +135,13 @@ def train_multiview(
         model.network.eval()
     else:
         sparse = ExampleTask(model, examples, schedule, recipe.sampling, device, recipe.seed)
-        scores = fit(model, sparse, schedule.model_copy(update={"absorb": 0}), out)
+        scores = fit(model, sparse, schedule.model_copy(update={"train_on_validation": 0}), out)
     whole = spread([frame for frame in labels if frame >= first], schedule.validation_frames)
     if whole and not rank(schedule):
         check = FrameValidation(
-            layout, FrameStore(footage, whole), {n: labels[n] for n in whole}, schedule
+            geometry, ScratchFrames(footage, whole), {n: labels[n] for n in whole}, schedule
         )
         verdict = check.judge(check.validate(model, device, slice(None)))
-        model.threshold, scores = verdict.threshold or model.threshold, scores | verdict.scores
+        model.threshold = verdict.threshold or model.threshold
+        scores = scores | verdict.scores
     return model, scores

@@ -4,17 +4,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from mvdet.detector import Detector
-from mvdet.evaluation import evaluate_frames, test_numbers
-from mvdet.metrics.classification import classification_scores
+from mvdet.evaluation.classification import classification_scores
+from mvdet.evaluation.scoring import evaluate_frames, scored_frames
+from mvdet.footage.selection import spread
 from mvdet.models.trained import TrainedModel
-from mvdet.pipeline import by_model
+from mvdet.pipeline.pipeline import Pipeline
+from mvdet.runtime.settings import Precision
 from mvdet.scene import Scene
-from mvdet.selection import spread
-from mvdet.settings import Precision
+from mvdet.training.data.patches import Inference
 from mvdet.training.multiview import hardened, is_dense, scene_examples
-from mvdet.training.options import Sampling
-from mvdet.training.patches import Inference
+from mvdet.training.settings import Sampling
 from mvdet.training.sparse import at_ratio
 
 
@@ -23,9 +22,16 @@ def score_frames(
 ) -> dict[str, float]:
     if scene.read_labels is None:
         return {}
-    numbers = spread(test_numbers(scene), count)
-    detector = Detector(model, scene.site, None, str(device), precision, other_site=True)
-    frames = by_model(detector, model.threshold, None, False)(scene.footage.shots(numbers))
+    numbers = spread(scored_frames(scene), count)
+    pipeline = Pipeline(
+        scene,
+        scoring=True,
+        checkpoint=model,
+        device=str(device),
+        precision=precision,
+        other_site=True,
+    )
+    frames = pipeline.run(scene.footage.shots(numbers))
     progress = tqdm(frames, "Testing", len(numbers), leave=False, disable=None)
     return evaluate_frames(progress, scene, numbers).metrics | {"threshold": model.threshold}
 
@@ -40,18 +46,11 @@ def score_examples(
         model.view_order(scene.rig)
     )
     inference = Inference(model.network, device, precision)
-    chosen, easy = (
-        at_ratio(hardened(examples, sampling), sampling.positive_ratio),
-        at_ratio(examples, 0.5),
-    )
+    chosen = at_ratio(hardened(examples, sampling), sampling.positive_ratio)
+    easy = at_ratio(examples, 0.5)
     if not len(chosen):
         return {}
-    return (
-        classification_scores(inference.logits(chosen), chosen.positive)
-        | {
-            "accuracy_easy": classification_scores(inference.logits(easy), easy.positive)[
-                "accuracy"
-            ]
-        }
-        | {f"examples_{kind}": count for kind, count in chosen.census().items()}
-    )
+    scores = classification_scores(inference.logits(chosen), chosen.positive)
+    on_easy = classification_scores(inference.logits(easy), easy.positive)
+    census = {f"examples_{kind}": count for kind, count in chosen.census().items()}
+    return scores | {"accuracy_easy": on_easy["accuracy"]} | census

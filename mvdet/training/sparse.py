@@ -8,16 +8,17 @@ import torch
 
 from mvdet.detections import Array
 from mvdet.errors import InputError
-from mvdet.examples import Examples, Kind
+from mvdet.evaluation.classification import classification_scores
 from mvdet.geometry.cylinders import Cylinders
-from mvdet.metrics.classification import classification_scores
 from mvdet.models.queries import Queries
 from mvdet.models.trained import TrainedModel
-from mvdet.training.options import Sampling, Schedule
-from mvdet.training.patches import EmbeddingStore, Inference, make_inputs
+from mvdet.scene.examples import Examples, Kind
+from mvdet.training.data.patches import Inference, ScratchEmbeddings, make_inputs
+from mvdet.training.settings import Sampling, Schedule
 from mvdet.training.task import Batch, Verdict
 
 _VALIDATION_POSITIVES = 500
+"""The most that validate: enough to tell an accuracy to about a point."""
 
 
 def _pools(examples: Examples) -> list[Array]:
@@ -35,7 +36,8 @@ def _quotas(positives: int, negatives: int, pools: list[Array]) -> list[int]:
 
 def at_ratio(examples: Examples, ratio: float, positives: int | None = None) -> Examples:
     """A fixed subset with the same make-up as a training batch, for scoring."""
-    pools, rng = _pools(examples), np.random.default_rng(0)
+    pools = _pools(examples)
+    rng = np.random.default_rng(0)
     count = min(len(pools[0]), positives or len(examples))
     quotas = _quotas(count, round(count * (1 - ratio) / ratio), pools)
     chosen = [rng.permutation(pool)[:quota] for pool, quota in zip(pools, quotas, strict=True)]
@@ -55,7 +57,9 @@ class ExampleTask:
     ) -> None:
         self.training = split[0]
         self.validation = at_ratio(split[1], sampling.positive_ratio, _VALIDATION_POSITIVES)
-        self.spec, self.sampling, self.seed = model.spec, sampling, seed
+        self.spec = model.spec
+        self.sampling = sampling
+        self.seed = seed
         self.precision = schedule.precision
         self.pools = _pools(self.training)
         if not (len(self.pools[0]) and len(self.pools[1])):
@@ -70,7 +74,7 @@ class ExampleTask:
         if frozen and not (sampling.input_dropout or sampling.jitter):
             used = [pool for pool, quota in zip(self.pools, self.quotas, strict=True) if quota]
             everything = self.training[np.concatenate(used)].joined([self.validation])
-            self.embeddings = EmbeddingStore(
+            self.embeddings = ScratchEmbeddings(
                 Inference(model.network, device, self.precision), everything
             )
 

@@ -10,7 +10,7 @@ from mvdet.models.heads import Perceptron
 from mvdet.models.network import Network
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
-from mvdet.training.options import Schedule
+from mvdet.training.settings import Schedule
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,8 @@ def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None
             network.load_state_dict({key: source[key] for key in wanted}, strict=False)
         return fits
 
-    theirs, ours = init.spec, network.spec
+    theirs = init.spec
+    ours = network.spec
     if theirs.backbone != ours.backbone or not take("sampler.trunk."):
         family = "fast" if theirs.sampler == "map" else "deepmcd"
         raise InputError(

@@ -21,7 +21,8 @@ def ring_rig(grid: Grid, cameras: int, size: Size) -> Rig:
     for index in range(cameras):
         angle = 2 * np.pi * index / cameras + np.pi / 4
         place = middle + (half * 1.42 + 1.2) * [np.cos(angle), np.sin(angle)]
-        eye, target = np.append(place, 3 + 0.4 * (index % 3)), middle + 0.2 * (place - middle)
+        eye = np.append(place, 3 + 0.4 * (index % 3))
+        target = middle + 0.2 * (place - middle)
         rig.append(Camera.looking_at(f"C{index + 1}", eye, np.append(target, 0.4), size, fov=75))
     return Rig(rig)
 

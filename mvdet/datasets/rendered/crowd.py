@@ -6,7 +6,9 @@ from mvdet.detections import Array, Detections, Labels
 from mvdet.geometry.grid import Grid
 
 _SUBSTEP = 0.1
+"""Seconds: short enough that walkers do not pass through each other."""
 _ELBOW_ROOM = 0.7
+"""Metres within which walkers push each other away."""
 
 
 def walk(grid: Grid, people: int, frames: int, fps: float, obstacles: Array, seed: int) -> Labels:
@@ -14,7 +16,8 @@ def walk(grid: Grid, people: int, frames: int, fps: float, obstacles: Array, see
     rng = np.random.default_rng([seed, 1])
     low, high = grid.origin + 0.2, grid.origin + grid.extent - 0.2
     xy, goals = rng.uniform(low, high, (2, people, 2))
-    speeds, velocity = rng.uniform(0.6, 1.4, (people, 1)), np.zeros((people, 2))
+    speeds = rng.uniform(0.6, 1.4, (people, 1))
+    velocity = np.zeros((people, 2))
     substeps = max(1, round(1 / fps / _SUBSTEP))
     tracks = {}
     for frame in range(-3, frames):

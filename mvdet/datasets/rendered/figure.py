@@ -30,9 +30,11 @@ class Figure:
         """`look` seeds the height, the build and the clothes."""
         rng = np.random.default_rng([look, 1])
         shirt, trousers, extra = rng.uniform(0.15, 1, (3, 1)) * rng.uniform(40, 255, (3, 3))
-        skin, hair = _SKINS[rng.integers(4)], rng.uniform(0.1, 1) ** 2 * np.array([200, 160, 110])
+        skin = _SKINS[rng.integers(4)]
+        hair = rng.uniform(0.1, 1) ** 2 * np.array([200, 160, 110])
         sleeve, shin = (skin if rng.random() < 0.3 else cloth for cloth in (shirt, trousers))
-        build, swing = rng.uniform(0.9, 1.2), 0.12 * np.sin(phase)
+        build = rng.uniform(0.9, 1.2)
+        swing = 0.12 * np.sin(phase)
         # Forward, left and up, in units of the height.
         parts: list[tuple[Any, ...]] = [
             ((0, 0, 0.82), (0, 0, 0.88), 0.028, skin),
@@ -40,8 +42,11 @@ class Figure:
             ((-0.012, 0, 0.935), (-0.004, 0, 0.945), 0.055, hair),
         ]
         for side in (-1, 1):
-            step, hip, arm = side * swing, side * 0.048 * build, side * 0.118 * build
-            knee, elbow = (step / 2 + 0.01, hip, 0.28), (-step / 3, arm, 0.63)
+            step = side * swing
+            hip = side * 0.048 * build
+            arm = side * 0.118 * build
+            knee = (step / 2 + 0.01, hip, 0.28)
+            elbow = (-step / 3, arm, 0.63)
             parts += [
                 ((0, hip, 0.5), knee, 0.047 * build, trousers),
                 (knee, (step, hip, 0.06), 0.035, shin * 0.9),
@@ -53,7 +58,9 @@ class Figure:
         if rng.random() < 0.35:
             parts.append(((-0.08, 0, 0.62), (-0.08, 0, 0.74), 0.06, extra))
         starts, stops, radii, colours = map(np.array, zip(*parts, strict=True))
-        cos, sin, height = np.cos(heading), np.sin(heading), cls.height_of(look)
+        cos = np.cos(heading)
+        sin = np.sin(heading)
+        height = cls.height_of(look)
         turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         return cls(np.stack([starts, stops], 1) * height @ turn + [*xy, 0], radii * height, colours)
 

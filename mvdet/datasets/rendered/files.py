@@ -11,7 +11,7 @@ from mvdet.datasets.rendered.world import World
 from mvdet.formats.calibration.keys import to_keys
 from mvdet.formats.images import write_image
 from mvdet.formats.positions import write_labels
-from mvdet.parallel import map_ahead
+from mvdet.runtime.threads import map_ahead
 
 
 def write_scene(world: World, folder: Path, **extra: Any) -> Path:

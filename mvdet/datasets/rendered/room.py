@@ -36,7 +36,8 @@ class Room:
         points = np.vstack([grid.origin, grid.origin + grid.extent, *(c.centre[:2] for c in rig)])
         top = max(camera.centre[2] for camera in rig) + 3
         middles = grid.origin + rng.uniform(0.1, 0.9, (clutter, 2)) * grid.extent
-        halves, heights = rng.uniform(0.13, 0.25, (clutter, 2)), rng.uniform(0.4, 2.0, (clutter, 1))
+        halves = rng.uniform(0.13, 0.25, (clutter, 2))
+        heights = rng.uniform(0.4, 2.0, (clutter, 1))
         boxes = [np.hstack([middles - halves, 0 * heights]), np.hstack([middles + halves, heights])]
         low, high = np.append(points.min(axis=0) - 1, 0), np.append(points.max(axis=0) + 1, top)
         return cls(low, high, np.stack(boxes, axis=1), seed)
@@ -52,11 +53,13 @@ class Room:
             return np.minimum(a, b), np.maximum(a, b)
 
         exits = slabs(np.stack([self.low, self.high]))[1]
-        reach, face = exits.min(axis=0), exits.argmin(axis=0)
+        reach = exits.min(axis=0)
+        face = exits.argmin(axis=0)
         classes = np.where((face == 2) & (rays[2] < 0), FLOOR, WALL).astype(np.uint8)
         x, y, z = eye[:, None, None] + rays * reach
         floor = classes == FLOOR
-        across, along = np.where(floor, x, x + y) / 0.8, np.where(floor, y / 0.8, z / 1.1)
+        across = np.where(floor, x, x + y) / 0.8
+        along = np.where(floor, y / 0.8, z / 1.1)
         tile = (np.floor(across).astype(int) * 31 + np.floor(along).astype(int) * 17) % 97
         stone = rng.uniform(0.9, 1.08, (97, 1)) * rng.uniform(135, 165, 3)
         panels = np.where(rng.random((97, 1)) < 0.2, rng.uniform(70, 220, (97, 3)), [205, 200, 190])
@@ -71,7 +74,8 @@ class Room:
             image[hit] = (
                 rng.uniform(50, 210, 3) * (0.7 + 0.15 * entries[:, hit].argmax(axis=0))[:, None]
             )
-            reach[hit], classes[hit] = entry[hit], BOX
+            reach[hit] = entry[hit]
+            classes[hit] = BOX
         distance = np.where(classes == BOX, reach * np.hypot(rays[0], rays[1]), np.inf)
         soft = cv2.GaussianBlur(image.clip(0, 255).astype(np.uint8), (3, 3), 0.7)
         return Backdrop(soft, classes, distance)

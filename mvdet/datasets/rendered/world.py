@@ -35,7 +35,10 @@ class World:
         self, rig: Rig, grid: Grid, room: Room, tracks: Labels, fps: float, outfit_frames: int = 0
     ) -> None:
         """With `outfit_frames`, everyone is replaced by a new person after that many frames."""
-        self.rig, self.grid, self.room, self.fps = rig, grid, room, fps
+        self.rig = rig
+        self.grid = grid
+        self.room = room
+        self.fps = fps
         self.tracks = {}
         for frame, people in tracks.items():
             ids = np.asarray(people.ids) + (1000 * (frame // outfit_frames) if outfit_frames else 0)
@@ -56,7 +59,8 @@ class World:
         return backdrop
 
     def _figures(self, frame: int) -> list[Figure]:
-        people, after = self.tracks[frame], self.tracks.get(frame + 1, Detections.certain([], []))
+        people = self.tracks[frame]
+        after = self.tracks.get(frame + 1, Detections.certain([], []))
         ahead = dict(zip(np.asarray(after.ids), after.xy, strict=True))
         figures = []
         for identity, xy in zip(np.asarray(people.ids), people.xy, strict=True):
@@ -67,9 +71,13 @@ class World:
         return figures
 
     def render(self, view: int, frame: int) -> Picture:
-        camera, backdrop, figures = self.rig[view], self.backdrop(view), self._figures(frame)
-        image, owner = backdrop.image.copy(), np.zeros(backdrop.classes.shape, np.uint16)
-        boxes, areas = np.full((len(figures), 4), np.nan), np.ones(len(figures))
+        camera = self.rig[view]
+        backdrop = self.backdrop(view)
+        figures = self._figures(frame)
+        image = backdrop.image.copy()
+        owner = np.zeros(backdrop.classes.shape, np.uint16)
+        boxes = np.full((len(figures), 4), np.nan)
+        areas = np.ones(len(figures))
         distances = np.linalg.norm(self.tracks[frame].xy - camera.centre[:2], axis=1)
         places = {}
         for index in np.argsort(-distances):
@@ -79,7 +87,9 @@ class World:
                 cv2.copyTo(patch, front.view(np.uint8), image[where])
                 owner[where][mask & front] = index + 1
                 if mask.any():
-                    boxes[index], areas[index], places[index] = box, mask.sum(), where
+                    boxes[index] = box
+                    areas[index] = mask.sum()
+                    places[index] = where
         shown = np.zeros(len(figures))
         for index, where in places.items():
             shown[index] = (owner[where] == index + 1).sum() / areas[index]
@@ -123,8 +133,10 @@ class _RenderedView:
     files: Sequence[Path] = ()
 
     def __init__(self, world: World, view: int) -> None:
-        self.world, self.view = world, view
-        self.size, self.numbers = world.rig[view].size, np.array(sorted(world.tracks))
+        self.world = world
+        self.view = view
+        self.size = world.rig[view].size
+        self.numbers = np.array(sorted(world.tracks))
 
     def read(self, index: int) -> Array:
         return self.world.render(self.view, int(self.numbers[index])).image

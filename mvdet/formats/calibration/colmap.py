@@ -66,7 +66,8 @@ def _take(content: mmap.mmap, layout: str) -> tuple[Any, ...]:
 
 def _binary_rows(folder: Path) -> tuple[list[list[Any]], list[list[Any]]]:
     """The same rows as the text files have."""
-    cameras, images = [], []
+    cameras = []
+    images = []
     with _binary(folder / "cameras.bin") as content:
         for _ in range(*_take(content, "Q")):
             identity, model, *size = _take(content, "IIQQ")

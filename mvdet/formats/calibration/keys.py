@@ -209,5 +209,6 @@ def from_matrix(values: Any) -> Calibration:
     P = P * np.sign(np.linalg.det(P[:, :3]))
     K, R = rq(P[:, :3])
     signs = np.sign(np.diag(K))
-    K, R = K * signs, R * signs[:, None]
+    K = K * signs
+    R = R * signs[:, None]
     return Calibration(K=K / K[2, 2], R=R, t=np.linalg.solve(K, P[:, 3]), free_form=False)

@@ -26,6 +26,7 @@ _USUAL_SIZES = np.array(
     ]
 )
 _WELL_CENTRED = 0.015
+"""The share of half a picture within which a principal point counts as its middle."""
 _OPENCV_MODELS = (
     *("opencv", "fullopencv", "plumbbob", "rationalpolynomial", "radtan", "brownconrady", "none"),
 )
@@ -50,6 +51,12 @@ class Calibration:
     def __or__(self, other: Self) -> Self:
         stated = {field.name: getattr(other, field.name) for field in fields(other)}
         return replace(self, **{key: value for key, value in stated.items() if value is not None})
+
+    def guessed_size(self) -> Size:
+        """Twice the principal point; or full HD, where K counts from the middle."""
+        if self.K is None or self.centred:
+            return 1920, 1080
+        return image_size(2 * self.K[:2, 2] + 1)
 
     def camera(
         self, name: str, metres: float = 1.0, frames: Size | None = None, stretched: bool = False

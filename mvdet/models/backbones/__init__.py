@@ -35,7 +35,9 @@ class Trunk(nn.Module):
     ) -> None:
         """`channels_last` says that `layers` give their maps as (I, H, W, C)."""
         super().__init__()
-        self.layers, self.pool, self.channels_last = layers, pool, channels_last
+        self.layers = layers
+        self.pool = pool
+        self.channels_last = channels_last
         for name, values in zip(("mean", "std"), statistics, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(1, 3, 1, 1))
 

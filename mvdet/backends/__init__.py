@@ -1,0 +1,1 @@
+"""Running a network: from pictures to a map of logits, on the hardware at hand."""

@@ -1,0 +1,1 @@
+"""Finding a calibration, and verifying one."""

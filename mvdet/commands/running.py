@@ -1,0 +1,30 @@
+"""One command: compose its settings, call its function, print the result."""
+
+from pathlib import Path
+
+from mvdet.commands import hydra_app
+from mvdet.commands.arguments import parse
+from mvdet.commands.catalogue import COMMANDS
+from mvdet.commands.folders import folder_for
+from mvdet.commands.printing import print_result, print_written
+from mvdet.errors import InputError
+
+
+def run(name: str, words: list[str]) -> int:
+    arguments = parse(name, words)
+    if arguments.is_sweep and "--cfg" not in arguments.flags:
+        from mvdet.commands.sweep import run_sweep
+
+        run_sweep(name, arguments)
+        return 0
+    settings = hydra_app.compose(name, arguments)
+    if settings is None:
+        return 0
+    checked = COMMANDS[name].settings().compose(settings)
+    if getattr(checked, "resume", False) and not checked.out:
+        raise InputError(f"resume=true needs out= to name the folder of an earlier {name}")
+    with folder_for(name, checked.out, trains=hasattr(checked, "trainer")) as out:
+        result = COMMANDS[name].function()(**settings | {"out": out})
+        status = print_result(name, result, checked)
+        print_written(Path(out).expanduser(), f"study-{checked.study}" if name == "study" else name)
+    return status

@@ -1,0 +1,82 @@
+"""Each camera's 2D detections, from a COCO detector or from the user's files."""
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array, Boxes
+from mvdet.footage import Shot
+from mvdet.footage.recording import Recording
+from mvdet.fusion.detectors.cache import Cache
+from mvdet.fusion.detectors.files import BoxFiles
+from mvdet.fusion.detectors.tiles import Tiling
+from mvdet.fusion.settings import DetectorSettings
+from mvdet.geometry.polygons import in_polygon
+from mvdet.runtime.settings import Precision
+from mvdet.scene import Scene
+
+
+class BoxSource:
+    def __init__(
+        self, settings: DetectorSettings, scene: Scene, device: str, precision: Precision
+    ) -> None:
+        self._rig = scene.rig
+        self._threshold = settings.threshold
+        self._source: BoxFiles | _Network
+        if settings.files:
+            self._source = BoxFiles(settings, scene)
+        else:
+            self._source = _Network(settings, scene, device, precision)
+
+    def check(self, numbers: Array) -> None:
+        """Refuse frames for which there can be no boxes."""
+        if isinstance(self._source, BoxFiles):
+            self._source.check_span(numbers)
+
+    def __call__(self, shot: Shot) -> list[Boxes | None]:
+        """Boxes per camera; None for a camera that is down."""
+        return [
+            None if image is None else self._usable(view, shot.own_number(view), image)
+            for view, image in enumerate(shot.images)
+        ]
+
+    def _usable(self, view: int, number: int, image: Array) -> Boxes:
+        found = self._source(view, number, image)
+        low, high = np.split(found.xyxy, 2, axis=1)
+        keep = (found.score >= self._threshold) & (high > low + 1).all(axis=1)
+        for polygon in self._rig[view].ignore:
+            keep &= ~in_polygon((low + high) / 2, polygon)
+        return found[keep]
+
+
+class _Network:
+    def __init__(
+        self, settings: DetectorSettings, scene: Scene, device: str, precision: Precision
+    ) -> None:
+        from mvdet.backends.hardware import pick_device
+        from mvdet.fusion.detectors.networks import BoxNetwork, FasterRCNN, HubDetector
+
+        self._network: BoxNetwork
+        if settings.model == "fasterrcnn":
+            self._network = FasterRCNN(settings.weights or "pretrained", pick_device(device))
+        else:
+            self._network = HubDetector(settings.model, pick_device(device), precision)
+        self._rig = scene.rig
+        places = scene.site.places()
+        self._tilings = [
+            Tiling.plan(camera, places, settings.person_height) for camera in scene.rig
+        ]
+        # Only the pictures of a recording are ever asked for again.
+        self._cache = Cache(settings.cache) if isinstance(scene.footage, Recording) else None
+
+    def __call__(self, view: int, number: int, image: Array) -> Boxes:
+        camera = self._rig[view]
+        tiling = self._tilings[view]
+        image = camera.blank(cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA))
+
+        def compute() -> Array:
+            found = tiling.detect(self._network, image)
+            return np.column_stack([found.xyxy, found.score])
+
+        settings = self._network.identity + repr(tiling).encode()
+        table = self._cache.get(settings, image, compute) if self._cache else compute()
+        return Boxes(table[:, :4], table[:, 4])

@@ -1,0 +1,125 @@
+"""Showing a picture to a detector at scales that suit the people in it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array, Boxes
+from mvdet.geometry.camera import Camera, size_of
+from mvdet.geometry.canvas import quarter_turn
+from mvdet.geometry.cylinders import Cylinders
+from mvdet.geometry.polygons import box_area, box_intersection, box_iou
+from mvdet.models.nms import greedy_nms
+
+_SHORT_SIDE = 480
+"""Pixels: the least that DETR was trained on."""
+_PASS = np.array([1066, 600])
+"""The width and height that one pass takes at most, which bounds its time."""
+_PIXELS = int(_PASS.prod())
+_MOST_ZOOM = 1.5
+"""Enlarging further adds time and no detail."""
+_SMALL_PEOPLE = 10
+"""The percentile of people's heights that must be large enough. The rest are too far to matter."""
+_WORTH_TILING = 1.25
+"""The least gain in scale for which closer passes are made."""
+_SMALLEST_TILE = 0.6
+"""As a share of a pass. A detector needs some of the surroundings."""
+_AT_THE_EDGE = 4
+"""Pixels within which a box is taken to be cut by its tile."""
+_REPEAT_IOU = 0.8
+_REPEAT_IOU_ACROSS_PASSES = 0.45
+"""From which two boxes are one person. Within a pass, the detector has told people apart itself."""
+_PIECE_INSIDE = 0.85
+_PIECE_IOU = 0.25
+"""A box that lies so far inside another pass's, and is not tiny beside it, is a piece of it."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """One pass over the whole picture, and closer ones over the parts where people are small."""
+
+    turns: int
+    """Quarter turns, anticlockwise, that stand the people upright. The rest is after the turn."""
+    zoom: float
+    tiles: tuple[tuple[int, int, int, int], ...] = ()
+    tile_zoom: float = 1.0
+
+    @classmethod
+    def plan(cls, camera: Camera, places: Array, person_height: float) -> Self:
+        """`person_height` is the height in pixels that the detector needs."""
+        people = Cylinders.project([camera], places)[:, 0]
+        people = people[people.visible]
+        turn = quarter_turn(people) if len(people) else np.eye(2)
+        turns = round(math.atan2(turn[0, 1], turn[0, 0]) / (math.pi / 2)) % 4
+        size = np.abs(turn @ camera.size)
+        needed = (
+            person_height / np.percentile(people.apparent_height, _SMALL_PEOPLE)
+            if len(people)
+            else 0
+        )
+        needed = min(needed, _MOST_ZOOM)
+        zoom = float(min(max(needed, _SHORT_SIDE / size.min()), math.sqrt(_PIXELS / size.prod())))
+        if needed <= _WORTH_TILING * zoom:
+            return cls(turns, zoom)
+        small = people[people.apparent_height * zoom < person_height]
+        points = (
+            np.concatenate([small.foot, small.head]) - np.divide(camera.size, 2)
+        ) @ turn.T + size / 2
+        overlap = person_height / zoom
+        low = np.maximum(points.min(axis=0) - overlap, 0)
+        high = np.minimum(points.max(axis=0) + overlap, size)
+        tile = np.minimum(_PASS / needed, size)
+        counts = np.maximum(
+            np.ceil((high - low - overlap) / np.maximum(tile - overlap, tile / 2)), 1
+        )
+        tile = np.clip((high - low + (counts - 1) * overlap) / counts, tile * _SMALLEST_TILE, tile)
+        first, last = np.minimum(low, size - tile), np.maximum(high - tile, 0)
+        xs, ys = (np.linspace(first[axis], last[axis], int(counts[axis])) for axis in (0, 1))
+        tiles = [(int(x), int(y), int(x + tile[0]), int(y + tile[1])) for x, y in product(xs, ys)]
+        return cls(turns, zoom, tuple(tiles), float(needed))
+
+    def detect(self, network: Callable[[Array], Boxes], image: Array) -> Boxes:
+        upright = np.ascontiguousarray(np.rot90(image, self.turns))
+        width, height = size_of(upright)
+        passes = [_look(network, upright, (0, 0, width, height), self.zoom)]
+        passes += [_look(network, upright, tile, self.tile_zoom) for tile in self.tiles]
+        found = _merge(passes)
+        boxes = found.xyxy
+        for _ in range(self.turns):  # Undo one turn.
+            boxes = np.column_stack(
+                [height - boxes[:, 3], boxes[:, 0], height - boxes[:, 1], boxes[:, 2]]
+            )
+            width, height = height, width
+        return Boxes(boxes, found.score)
+
+
+def _look(
+    network: Callable[[Array], Boxes], image: Array, tile: tuple[int, int, int, int], zoom: float
+) -> Boxes:
+    part = image[tile[1] : tile[3], tile[0] : tile[2]]
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    found = network(cv2.resize(part, None, fx=zoom, fy=zoom, interpolation=method))
+    origin = np.tile(tile[:2], 2)
+    boxes = np.clip(found.xyxy / zoom + origin, origin, np.tile(tile[2:], 2))
+    # A person cut by a tile's edge is whole in another pass.
+    inner = np.array(tile) != [0, 0, *size_of(image)]
+    is_cut = ((np.abs(boxes - tile) < _AT_THE_EDGE) & inner).any(axis=1)
+    return Boxes(boxes, found.score)[~is_cut]
+
+
+def _merge(passes: list[Boxes]) -> Boxes:
+    """Drop a box that repeats, or is a piece of, a better one from another pass."""
+    boxes = np.concatenate([found.xyxy for found in passes])
+    scores = np.concatenate([found.score for found in passes])
+    source = np.repeat(range(len(passes)), [len(found) for found in passes])
+    iou = box_iou(boxes, boxes)
+    is_inside = box_intersection(boxes, boxes) > _PIECE_INSIDE * box_area(boxes)
+    is_piece = is_inside & (iou > _PIECE_IOU)
+    across_passes = (source[:, None] != source) & ((iou > _REPEAT_IOU_ACROSS_PASSES) | is_piece)
+    repeats = (iou > _REPEAT_IOU) | across_passes
+    return Boxes(boxes, scores)[greedy_nms(scores, lambda index, _: repeats[index])]

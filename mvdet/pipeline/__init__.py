@@ -1,0 +1,1 @@
+"""From footage to people, tracks and events; and from those to files."""

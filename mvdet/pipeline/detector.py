@@ -1,0 +1,124 @@
+"""The learned model, ready to find people at one site."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+import torch
+
+from mvdet.backends.hardware import CORES, pick_device
+from mvdet.backends.torch_backend import Inputs, TorchBackend
+from mvdet.detections import Array, Detections
+from mvdet.errors import InputError
+from mvdet.footage import Shot
+from mvdet.geometry.grid import Grid
+from mvdet.geometry.rig import Rig
+from mvdet.models.geometry import ModelGeometry
+from mvdet.models.trained import TrainedModel
+from mvdet.runtime.settings import Precision
+from mvdet.runtime.threads import map_ahead
+from mvdet.scene import Scene, Site
+from mvdet.scene.file import SceneReader
+
+log = logging.getLogger(__name__)
+
+_MOST_RESIZERS = 16
+_MOST_SCORERS = 8
+"""Threads. Each holds a frame in memory, however many cores there are."""
+
+
+class Result(NamedTuple):
+    detections: Detections
+    occupancy: Array
+    """The probability of each cell of `Detector.grid`, as (rows along Y, columns along X)."""
+
+
+class Detector:
+    """Call it on one RGB array per camera, in the scene's order; None for a camera that is down."""
+
+    def __init__(
+        self,
+        model: TrainedModel,
+        site: Site,
+        threshold: float | None = None,
+        device: str = "auto",
+        precision: Precision = "auto",
+        other_site: bool = False,
+    ) -> None:
+        if threshold is not None and not 0 < threshold <= 1:
+            raise InputError(f"threshold={threshold} must be above 0 and at most 1")
+        if not model.knows(site.rig):
+            cause = (
+                "this checkpoint was trained at another site, and may find people who are not "
+                "there. `mvdet adapt` trains one for these cameras, with no labels"
+            )
+            if not other_site:
+                raise InputError(f"{cause}; other_site=true runs it as it is")
+            log.warning("%s", cause)
+        if model.rig and model.spec.sampler == "map" and model.scale is None:
+            log.info("a checkpoint of format 1 is right only on the area that it was trained on")
+        self.rig = site.rig
+        self.nms = model.spec.nms
+        self.threshold = model.threshold if threshold is None else threshold
+        self.geometry = ModelGeometry(model.spec, site, model.scale_for(site.rig))
+        self.backend = TorchBackend(model, self.geometry, pick_device(device), precision)
+
+    @classmethod
+    def load(
+        cls,
+        checkpoint: str | os.PathLike[str],
+        scene: Scene | str | os.PathLike[str],
+        threshold: float | None = None,
+        device: str = "auto",
+        precision: Precision = "auto",
+        other_site: bool = False,
+    ) -> Self:
+        """`scene` may be a scene file. Its cameras need no `frames`, and no stream is opened."""
+        site = scene.site if isinstance(scene, Scene) else SceneReader(scene).site()
+        model = TrainedModel.load(Path(checkpoint).expanduser())
+        return cls(model, site, threshold, device, precision, other_site)
+
+    @property
+    def grid(self) -> Grid:
+        return self.geometry.grid
+
+    def _result(self, rig: Rig, logits: Array) -> Result:
+        found = self.geometry.decode(logits, self.threshold, self.nms)
+        probability = 0.5 + 0.5 * np.tanh(0.5 * logits)  # The sigmoid, in a form that vectorises.
+        occupancy = self.geometry.without_margin(probability * self.geometry.inside)
+        return Result(replace(found, boxes=rig.boxes(found.xy)), np.ascontiguousarray(occupancy))
+
+    def __call__(self, images: Sequence[Array | None]) -> Result:
+        return self._result(self.rig.for_pictures(images), self.backend(images))
+
+    def stream(self, shots: Iterable[Shot]) -> Iterator[tuple[Shot, Result]]:
+        """Results in order, while later frames are being resized and scored.
+
+        On a CPU, several frames run side by side, which beats splitting each across the cores.
+        """
+
+        def prepare(shot: Shot) -> tuple[Shot, Rig, Inputs]:
+            return shot, self.rig.for_pictures(shot.images), self.backend.prepare(shot.images)
+
+        def score(job: tuple[Shot, Rig, Inputs]) -> tuple[Shot, Rig, Array]:
+            shot, rig, inputs = job
+            return shot, rig, self.backend.run(inputs)
+
+        with CORES.borrowed() as (threads, opencv_threads):
+            resizers = min(threads, _MOST_RESIZERS)
+            scorers = min(threads, _MOST_SCORERS) if self.backend.device.type == "cpu" else 1
+            take_share = partial(torch.set_num_threads, threads // scorers)
+            # OpenCV's own pool serves one caller at a time, and would hold the resizers up.
+            cv2.setNumThreads(max(1, opencv_threads // resizers))
+            prepared = map_ahead(prepare, shots, resizers, ahead=0)
+            scored = map_ahead(score, prepared, scorers, ahead=1, initializer=take_share)
+            with closing(prepared), closing(scored):
+                for shot, rig, logits in scored:
+                    yield shot, self._result(rig, logits)

@@ -1,0 +1,93 @@
+"""The two ways to find people on the floor. Each turns shots into frames with no identities."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeAlias
+
+from mvdet.detections import Array, Boxes, Detections, Frame
+from mvdet.evaluation.clear import THRESHOLDS
+from mvdet.footage import Shot
+from mvdet.fusion.detectors.source import BoxSource
+from mvdet.fusion.people import fuse
+from mvdet.fusion.sightings import Sightings
+from mvdet.geometry.grid import FloorMask
+from mvdet.pipeline.settings import PipelineSettings
+from mvdet.scene import Scene
+
+if TYPE_CHECKING:
+    from mvdet.models.trained import TrainedModel
+
+Found: TypeAlias = Iterator[tuple[Shot, Frame]]
+
+
+def _frame(shot: Shot, people: Detections) -> Frame:
+    up = tuple(image is not None for image in shot.images)
+    return Frame(shot.number, shot.time, people, up, shot.date, images=shot.images)
+
+
+def after(frame: Frame, stage: str, people: Detections) -> Frame:
+    """The frame with the people that a stage leaves. For scoring, their boxes are noted."""
+    if frame.candidates is None:
+        return replace(frame, people=people)
+    views = [people.in_view(view) for view in range(len(frame.cameras_up))]
+    return replace(frame, people=people, stages=frame.stages | {stage: views})
+
+
+class ByModel:
+    def __init__(
+        self, scene: Scene, settings: PipelineSettings, model: "TrainedModel", scoring: bool
+    ) -> None:
+        from mvdet.pipeline.detector import Detector
+
+        self.threshold = settings.threshold or model.threshold
+        self._scoring = scoring
+        lowest = min(self.threshold, THRESHOLDS[0]) if scoring else self.threshold
+        self._detector = Detector(
+            model, scene.site, lowest, settings.device, settings.precision, settings.other_site
+        )
+        self.grid = self._detector.grid
+
+    def check(self, numbers: Array) -> None:
+        """A model can take any frame."""
+
+    def __call__(self, shots: Iterable[Shot], floor: FloorMask | None, overlap: bool) -> Found:
+        if overlap:
+            results = self._detector.stream(shots)
+        else:
+            results = ((shot, self._detector(shot.images)) for shot in shots)
+        for shot, (found, occupancy) in results:
+            candidates = found if self._scoring else None
+            frame = replace(_frame(shot, found), occupancy=occupancy, candidates=candidates)
+            frame = after(frame, "model", found[found.score >= self.threshold])
+            if floor:
+                frame = after(frame, "filter", frame.people[floor.contains(frame.people.xy)])
+            yield shot, frame
+
+
+class ByFusion:
+    def __init__(self, scene: Scene, settings: PipelineSettings, scoring: bool) -> None:
+        self.threshold = settings.threshold or settings.fusion.threshold
+        self.grid = scene.site.grid
+        self._site = scene.site
+        self._settings = settings.fusion
+        self._scoring = scoring
+        self._source = BoxSource(settings.detector, scene, settings.device, settings.precision)
+
+    def check(self, numbers: Array) -> None:
+        self._source.check(numbers)
+
+    def __call__(self, shots: Iterable[Shot], floor: FloorMask | None, overlap: bool) -> Found:
+        for shot in shots:
+            found = self._source(shot)
+            seen = Sightings.of(self._site.rig, found)
+            stages = {"detector": [boxes or Boxes() for boxes in found]}
+            if floor:  # The paper filters each camera's boxes before it fuses them.
+                places = seen.feet if self._settings.rule == "paper" else seen.alone()
+                seen = seen[floor.contains(places)]
+                stages["filter"] = [seen.boxes[seen.view == view] for view in range(len(found))]
+            people = fuse(self._site.rig, seen, found, self._settings)
+            people = people[self._site.contains(people.xy)]
+            frame = _frame(shot, people)
+            if self._scoring:
+                frame = replace(frame, candidates=people, stages=stages)
+            yield shot, after(frame, "fusion", people[people.score >= self.threshold])

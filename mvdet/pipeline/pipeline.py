@@ -1,0 +1,157 @@
+"""From pictures to people, identities and events: find, refine, track, count."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array, Event, Frame
+from mvdet.errors import InputError
+from mvdet.footage import Shot, date_at
+from mvdet.footage.recording import Recording
+from mvdet.formats.results import as_stored
+from mvdet.geometry.camera import Camera, size_of
+from mvdet.pipeline.methods import ByFusion, ByModel, after
+from mvdet.pipeline.settings import PipelineSettings
+from mvdet.refinement.refiner import Refiner
+from mvdet.runs.settings import take_object
+from mvdet.scene import Scene
+from mvdet.tracking.events import EventCounter
+from mvdet.tracking.tracker import Tracker, check_spacing
+
+if TYPE_CHECKING:
+    from mvdet.models.trained import TrainedModel
+
+_FIRST_LIVE_FRAMES = 8
+"""After this many, it is known whether a stream is handled quickly enough to be tracked."""
+
+
+def load_model(checkpoint: str | None, given: "TrainedModel | None") -> "TrainedModel | None":
+    """Importing torch takes seconds, and fusion from files of boxes never needs it."""
+    if given or not checkpoint:
+        return given
+    from mvdet.models.trained import TrainedModel
+
+    return TrainedModel.load(Path(checkpoint).expanduser())
+
+
+class Pipeline:
+    """Iterate over it for a `Frame` per moment of the scene's footage, or call it on pictures.
+
+    The settings are those of `mvdet detect` that do not concern files. `checkpoint` may also be a
+    model from `train` or `adapt`. With `scoring`, frames carry what `evaluate` needs.
+    """
+
+    def __init__(self, scene: Scene, *, scoring: bool = False, **settings: Any) -> None:
+        if not isinstance(scene, Scene):
+            raise InputError("a Pipeline needs a Scene; get one from Scene.load")
+        given = take_object(settings, "checkpoint")
+        self.scene = scene
+        self.settings = chosen = PipelineSettings.compose(settings)
+        if (chosen.method == "model") != bool(chosen.checkpoint):
+            raise InputError(
+                "give either checkpoint=FILE, or method=fusion, which needs no training"
+            )
+        if chosen.track and scene.footage.fps is None and isinstance(scene.footage, Recording):
+            raise InputError(f"{scene.name}: tracking needs the time of each frame; add `fps`")
+        model = load_model(chosen.checkpoint, given)
+        self.method = (
+            ByModel(scene, chosen, model, scoring) if model else ByFusion(scene, chosen, scoring)
+        )
+        self.refiner = Refiner(scene, chosen.refine, chosen.device) if chosen.refine else None
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every track, to begin again at any time."""
+        scene = self.scene
+        settings = self.settings
+        self.tracker: Tracker | None = None
+        if settings.track:
+            self.tracker = Tracker(settings.tracker, len(scene.rig), scene.site.contains)
+        self.counter = EventCounter(scene, settings.tracker.max_gap)
+        self._next_number = 0
+
+    def select(self) -> Iterable[int]:
+        """The frame numbers that `start`, `stop` and `step` choose, checked."""
+        settings = self.settings
+        numbers = self.scene.footage.select(settings.start, settings.stop, settings.step)
+        if isinstance(numbers, np.ndarray):
+            if not len(numbers):
+                raise InputError(
+                    f"{self.scene.name} has no frames from start={settings.start} to "
+                    f"stop={settings.stop}"
+                )
+            self.check(numbers)
+        return numbers
+
+    def check(self, numbers: Array) -> None:
+        """Refuse recorded frames that would give a wrong answer."""
+        self.method.check(numbers)
+        if self.tracker and isinstance(self.scene.footage, Recording):
+            check_spacing(self.scene.footage.times(numbers), self.settings.tracker)
+
+    def __iter__(self) -> Iterator[Frame]:
+        """The last frame of a recording also has the events that its end closes."""
+        numbers = self.select()
+        self.reset()
+        last = numbers[-1] if isinstance(numbers, np.ndarray) else None
+        for frame in self.run(self.scene.footage.shots(numbers)):
+            is_last = frame.number == last
+            yield replace(frame, events=[*frame.events, *self.close()]) if is_last else frame
+
+    def __call__(self, images: Sequence[Array | None], time: float | None = None) -> Frame:
+        """One RGB array per camera, in the scene's order; None for a camera that is down.
+
+        `time` is in seconds. By default, the calls are one frame of the scene's `fps` apart.
+        """
+        footage = self.scene.footage
+        number = self._next_number
+        if time is None and footage.fps:
+            time = number / footage.fps
+        self.scene.rig.for_pictures(images)  # It refuses what is no picture of its camera.
+        pairs = zip(self.scene.rig, images, strict=True)
+        fitted = [None if image is None else _fitted(image, camera) for camera, image in pairs]
+        shot = Shot(number, time, fitted, date=date_at(footage.start, time))
+        (frame,) = self.run([shot], overlap=False)
+        self._next_number += 1
+        return frame
+
+    def run(self, shots: Iterable[Shot], overlap: bool = True) -> Iterator[Frame]:
+        """With `overlap`, later frames of a recording are worked on while one is being used."""
+        is_live = self.scene.footage.live
+        floor = self.refiner.floor if self.refiner else None
+        first_times: list[float] = []
+        for shot, frame in self.method(shots, floor, overlap and not is_live):
+            if self.refiner and self.refiner.fit:
+                frame = after(frame, "backprojection", self.refiner.backproject(shot, frame.people))
+            if is_live and self.tracker and len(first_times) < _FIRST_LIVE_FRAMES:
+                first_times.append(frame.time or 0)
+                if len(first_times) == _FIRST_LIVE_FRAMES:
+                    check_spacing(np.array(first_times), self.settings.tracker)
+            yield self._followed(frame)
+
+    def _followed(self, frame: Frame) -> Frame:
+        stored = as_stored(frame)
+        people = stored.people
+        if self.tracker:
+            if stored.time is None:
+                raise InputError("tracking needs the time of each frame; give `time`, or add `fps`")
+            people = self.tracker.update(stored.time, people, frame.images)
+        counts, events = self.counter.update(frame.number, stored.time, people, frame.cameras_up)
+        return replace(
+            frame, people=replace(frame.people, ids=people.ids), counts=counts, events=events
+        )
+
+    def close(self) -> list[Event]:
+        """The stays and crossings that are still open. Call it when your own pictures end."""
+        return self.counter.close()
+
+
+def _fitted(image: Array, camera: Camera) -> Array:
+    """Boxes, masks and ignored polygons all go by the scene's pixels."""
+    if size_of(image) == camera.size:
+        return image
+    return cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,1 @@
+"""The semantic paper's two steps: the floor filter, and boxes fitted to masks."""

@@ -1,0 +1,49 @@
+"""Person masks with no model: whatever differs from the usual look of a fixed view."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from mvdet.detections import Array
+from mvdet.footage import Shot
+from mvdet.geometry.camera import size_of
+
+_WIDEST = 960
+"""Pixels. Wider pictures cost time, and the fit shrinks their masks anyway."""
+_LEARNING_RATE = 0.002
+"""Per frame: slow, so that someone who stands still does not fade at once."""
+_LEAST_CHANGE = 36
+"""Squared standard deviations. OpenCV's own 16 takes compression noise for people."""
+_SHADOW = 0.7
+"""The share of its brightness that shadowed floor keeps. Any lower, dark clothes are lost."""
+
+
+def _small(image: Array) -> Array:
+    zoom = min(1, _WIDEST / image.shape[1])
+    return cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+
+
+class BackgroundMasks:
+    def __init__(self, views: int, samples: Iterable[Shot]) -> None:
+        """The median of `samples` is the first background, so people in frame 0 are found too."""
+        self.models = [
+            cv2.createBackgroundSubtractorMOG2(varThreshold=_LEAST_CHANGE) for _ in range(views)
+        ]
+        seen: list[list[Array]] = [[] for _ in range(views)]
+        for shot in samples:
+            for pictures, image in zip(seen, shot.images, strict=True):
+                if image is not None:
+                    pictures.append(_small(image))
+        for model, pictures in zip(self.models, seen, strict=True):
+            model.setShadowThreshold(_SHADOW)
+            if pictures:
+                model.apply(np.median(pictures, axis=0).astype(np.uint8), learningRate=1)
+
+    def __call__(self, view: int, number: int, image: Array) -> Array:
+        # Shadows are marked 127.
+        mask = (self.models[view].apply(_small(image), learningRate=_LEARNING_RATE) == 255).view(
+            np.uint8
+        )
+        mask = cv2.morphologyEx(cv2.medianBlur(mask, 3), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        return cv2.resize(mask, size_of(image), interpolation=cv2.INTER_NEAREST_EXACT) > 0

@@ -1,0 +1,1 @@
+"""What every package shares: checked settings and their presets, threads and signals."""

@@ -1,0 +1,42 @@
+"""Cameras and their area, with no footage."""
+
+from dataclasses import dataclass, replace
+
+from mvdet.detections import Array
+from mvdet.geometry.coverage import check_coverage, check_heights
+from mvdet.geometry.cylinders import Cylinders
+from mvdet.geometry.grid import FloorMask, Grid
+from mvdet.geometry.rig import Rig
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """Cameras and the floor that they watch. Making one runs the cheap checks on the rig."""
+
+    rig: Rig
+    grid: Grid
+    floor: FloorMask | None = None
+    """The part of the grid that counts, where that is not all of it."""
+    cell_boxes: Array | None = None
+    """(cells, V, 4): a data set's own rectangles for the cells of `grid`."""
+
+    def __post_init__(self) -> None:
+        check_heights(self.rig)
+        check_coverage(self.rig, self.grid)
+
+    def contains(self, xy: Array) -> Array:
+        inside = self.grid.contains(xy)
+        return inside if self.floor is None else inside & self.floor.contains(xy)
+
+    def regrid(self, cell: float | None) -> Grid:
+        return replace(self.grid, cell=cell or self.grid.cell)
+
+    def cylinders(self, grid: Grid) -> Cylinders:
+        if self.cell_boxes is not None and grid == self.grid:
+            return Cylinders.from_boxes(self.cell_boxes)
+        return Cylinders.project(self.rig, grid.centres)
+
+    def places(self) -> Array:
+        """A few thousand positions spread over the floor that counts."""
+        xy = self.grid.coarse().centres
+        return xy[self.contains(xy)]

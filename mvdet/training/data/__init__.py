@@ -1,0 +1,1 @@
+"""What a model is trained on: examples, their augmentation, and their splits."""

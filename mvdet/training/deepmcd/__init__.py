@@ -1,0 +1,1 @@
+"""What only DeepMCD has: the monocular stage, the studies, and stand-ins for its data sets."""

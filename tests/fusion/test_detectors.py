@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    metrics,
+    mvdet,
+)
+from torchvision.models.detection import fasterrcnn_resnet50_fpn_v2
+
+from mvdet.detections import Boxes
+from mvdet.fusion.detectors.cache import Cache
+from mvdet.fusion.detectors.networks import FasterRCNN, HubDetector
+from mvdet.fusion.detectors.tiles import Tiling
+from mvdet.geometry.camera import Camera
+from mvdet.geometry.grid import Grid
+from mvdet.geometry.polygons import box_iou
+from mvdet.geometry.rig import Rig
+
+
+def bright_shapes(image):
+    """A detector that, like real ones, misses what is small."""
+    stats = cv2.connectedComponentsWithStats((image[..., 0] > 128).view(np.uint8))[2][1:]
+    return Boxes.certain([[x, y, x + w, y + h] for x, y, w, h, _ in stats if h >= 45 and h > w])
+
+
+@pytest.mark.parametrize("roll", [0, 90, 180, 270])
+def test_tiles_find_small_people_in_full_hd_once_each(roll):
+    camera = Camera.looking_at(
+        "c", np.array([0, 0, 6.0]), np.array([20, 0, 0]), (1920, 1080), 70, roll
+    )
+    xy = np.array(
+        [[x, y] for x, y in zip(np.linspace(14, 42, 9), np.linspace(-4, 13, 9), strict=True)]
+    )
+    truth, image = (
+        np.rint(Rig([camera]).boxes(xy)[:, 0]).astype(int),
+        np.zeros((1080, 1920, 3), np.uint8),
+    )
+    for left, top, right, bottom in truth:
+        image[top:bottom, left:right] = 255
+    tiling = Tiling.plan(camera, Grid((10, 44), (-15, 15), 0.5).centres, 80)
+    assert len(replace(tiling, tiles=()).detect(bright_shapes, image)) < 9
+    found = tiling.detect(bright_shapes, image)
+    assert len(found) == 9 and box_iou(truth, found.xyxy).max(axis=1).min() > 0.75
+
+
+def test_the_cache_serves_only_what_has_not_changed():
+    calls, image = [], np.zeros((4, 4, 3), np.uint8)
+
+    def ask(settings):
+        return Cache("cache").get(
+            settings, image, lambda: calls.append(1) or np.array([len(calls)])
+        )[0]
+
+    assert [ask(b"a"), ask(b"a"), ask(b"b")] == [1, 1, 2]
+    image[3, 3, 2] = 1
+    assert ask(b"a") == 3
+
+
+def test_a_half_precision_model_with_patches_gives_boxes_in_the_whole_picture():
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    config = transformers.YolosConfig(
+        **sizes, num_attention_heads=1, num_detection_tokens=1, id2label={0: "person"}
+    )
+    model = transformers.YolosForObjectDetection(config)
+    model.class_labels_classifier.layers[-1].bias.data = torch.tensor([9.0, 0])
+    model.bbox_predictor.layers[-1].weight.data.zero_()  # The middle half of all that it is shown.
+    model.half().save_pretrained("tiny")
+    transformers.YolosImageProcessor().save_pretrained("tiny")
+    found = HubDetector("tiny", torch.device("cpu"), "fp32")(np.zeros((40, 70, 3), np.uint8))
+    np.testing.assert_allclose(found.xyxy, [[20, 12, 60, 36]], atol=0.1)
+
+
+def test_faster_rcnn_takes_local_weights(site):
+    state = fasterrcnn_resnet50_fpn_v2().state_dict()
+    for name in ("cls_score", "bbox_pred"):
+        state[f"roi_heads.box_predictor.{name}.weight"].zero_()
+    state["roi_heads.box_predictor.cls_score.bias"][1] = 20  # Every proposal is a person.
+    torch.save(state, "weights.pth")
+    network = FasterRCNN("weights.pth", torch.device("cpu"))
+    network.model.transform.min_size, network.model.rpn._post_nms_top_n["testing"] = (64,), 5
+    found = network(site.images(0)[0])
+    assert len(found) and found.score.min() > 0.99
+
+
+def test_detr_and_fusion_on_multiviewx(data):
+    mvdet(
+        "evaluate",
+        "method=fusion",
+        "data=multiviewx",
+        f"data.path={data}/multiviewx",
+        "detector.cache=cache",
+        "report=false",
+        "out=out",
+    )
+    assert metrics("out")["moda"] >= 85
