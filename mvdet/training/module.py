@@ -35,7 +35,11 @@ def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float)
 
 
 class _Epoch:
-    """This process's batches for one epoch, made ahead on threads."""
+    """This process's batches for one epoch, made ahead on threads.
+
+    A DataLoader's worker processes are no faster on whole frames, and slower on the small batches
+    of a frozen backbone (docs/benchmarks.md).
+    """
 
     def __init__(self, task: Task, steps: range, with_validation: bool, workers: int) -> None:
         self.task = task
