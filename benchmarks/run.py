@@ -19,6 +19,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -127,6 +128,7 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
     from mvdet.datasets.rendered.room import PERSON
     from mvdet.evaluation.clear import count_ground
     from mvdet.footage import Shot
+    from mvdet.footage.absent import NoFootage
     from mvdet.fusion.detectors.source import BoxSource
     from mvdet.fusion.people import fuse
     from mvdet.fusion.settings import DetectorSettings, FusionSettings
@@ -146,8 +148,10 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
     frames = [Detections(p.xy, p.score, boxes=rig.boxes(p.xy)) for p in world.tracks.values()]
     people = frames[0]
     if name == "2D detector":
-        scene.footage.live = True  # So that nothing is cached.
-        source = BoxSource(DetectorSettings(), scene, "cpu", "auto")
+        uncached = replace(
+            scene, footage=NoFootage("only a recording's boxes are kept", None, None)
+        )
+        source = BoxSource(DetectorSettings(), uncached, "cpu", "auto")
         return median_time(lambda: source(shot), 2)
     found = [Boxes.certain(people.in_view(view).xyxy) for view in range(7)]
     fusion = FusionSettings()

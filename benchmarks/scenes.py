@@ -53,6 +53,7 @@ def as_videos(scene: Path, frames: int) -> Path:
     """The first frames of a scene of folders, as H.264."""
     copy = scene.with_name("videos.yaml")
     content = yaml.safe_load(scene.read_text())
+    del content["fps"]  # The videos state their own.
     if not copy.exists():
         for camera in content["cameras"]:
             source = ImageFolder(scene.parent / camera["frames"])
