@@ -1,7 +1,9 @@
 """From pictures to people, identities and events: find, refine, track, count."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -111,6 +113,8 @@ class Pipeline:
         number = self._next_number
         if time is None and footage.fps:
             time = number / footage.fps
+        if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
+            raise InputError(f"`time` must be a number of seconds, not {time!r}")
         self.scene.rig.for_pictures(images)  # It refuses what is no picture of its camera.
         pairs = zip(self.scene.rig, images, strict=True)
         fitted = [None if image is None else _fitted(image, camera) for camera, image in pairs]

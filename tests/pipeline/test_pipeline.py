@@ -69,6 +69,9 @@ def test_own_pictures_give_what_the_footage_gives(content, site, checkpoint):
         list(pipeline)
     with pytest.raises(InputError, match="must not fall"):
         pipeline(site.images(0), 0)
+    for time in (np.nan, "09:00"):
+        with pytest.raises(InputError, match="number of seconds"):
+            pipeline(site.images(0), time)
 
 
 def test_fusion_needs_no_checkpoint_and_a_second_pass_starts_afresh(content, world):
