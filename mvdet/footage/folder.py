@@ -11,7 +11,7 @@ from mvdet.detections import Array
 from mvdet.errors import InputError, about
 from mvdet.footage import date_at
 from mvdet.formats.images import SUFFIXES, read_image
-from mvdet.formats.names import NamedTime, frame_number, natural_order, time_in_name
+from mvdet.formats.names import NamedTime, frame_number, natural_order, of_kind, time_in_name
 from mvdet.geometry.camera import Size, size_of
 
 _TRIED_FOR_A_SIZE = 100
@@ -21,8 +21,7 @@ _TRIED_FOR_A_SIZE = 100
 def image_names(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    names = (name for name in sorted(os.listdir(folder)) if not name.startswith("."))
-    return [name for name in names if os.path.splitext(name)[1].lower() in SUFFIXES]
+    return of_kind(sorted(os.listdir(folder)), SUFFIXES)
 
 
 def _by_number(names: Sequence[str]) -> dict[int, str]:

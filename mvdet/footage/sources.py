@@ -9,7 +9,7 @@ from mvdet.errors import InputError, MissingFootage
 from mvdet.footage import Source, frame_rate
 from mvdet.footage.folder import ImageFolder
 from mvdet.formats import images
-from mvdet.formats.names import natural_order, time_in_name
+from mvdet.formats.names import natural_order, of_kind, time_in_name
 from mvdet.formats.seq import SeqFile
 
 _VIDEO_SUFFIXES = frozenset(
@@ -23,19 +23,14 @@ _SAME_RATE = 0.1
 """The relative difference that rough time stamps in names explain."""
 
 
-def _of_kind(names: Sequence[str], suffixes: frozenset[str]) -> list[str]:
-    visible = (name for name in names if not os.path.basename(name).startswith("."))
-    return [name for name in visible if os.path.splitext(name)[1].lower() in suffixes]
-
-
 def _listing(path: Path) -> tuple[Path, list[str]]:
     """A folder, and the names in or below it that `path`, a folder or a glob, stands for."""
     if path.is_dir():
         names = os.listdir(path)
-        if _of_kind(names, images.SUFFIXES | _VIDEO_SUFFIXES):
+        if of_kind(names, images.SUFFIXES | _VIDEO_SUFFIXES):
             return path, names
         below = glob.glob("**/*", root_dir=path, recursive=True)
-        return path, _of_kind(below, _VIDEO_SUFFIXES)
+        return path, of_kind(below, _VIDEO_SUFFIXES)
     folder = next(parent for parent in path.parents if parent.is_dir())
     pattern = str(path.relative_to(folder))
     names = glob.glob(pattern, root_dir=folder, recursive=True)
@@ -51,16 +46,16 @@ def open_source(frames: Path | Sequence[Path], fps: float | None = None) -> Sour
     `fps` takes the place of the rate that videos state.
     """
     paths = [frames] if isinstance(frames, Path) else list(frames)
-    if len(paths) == 1 and paths[0].is_file() and not _of_kind([paths[0].name], images.SUFFIXES):
+    if len(paths) == 1 and paths[0].is_file() and not of_kind([paths[0].name], images.SUFFIXES):
         return _one_video(paths[0], fps)
     videos = []
     pictures = []
     for path in paths:
         folder, names = (path.parent, [path.name]) if path.is_file() else _listing(path)
         names.sort(key=natural_order)
-        is_listed = path.is_file() and not _of_kind(names, images.SUFFIXES)
-        videos += [folder / n for n in (names if is_listed else _of_kind(names, _VIDEO_SUFFIXES))]
-        if stills := _of_kind(names, images.SUFFIXES):
+        is_listed = path.is_file() and not of_kind(names, images.SUFFIXES)
+        videos += [folder / n for n in (names if is_listed else of_kind(names, _VIDEO_SUFFIXES))]
+        if stills := of_kind(names, images.SUFFIXES):
             pictures.append((folder, stills))
     count = sum(len(stills) for _, stills in pictures)
     if videos and count <= _THUMBNAILS_PER_VIDEO * len(videos):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -47,6 +47,12 @@ def time_in_name(name: str) -> NamedTime | None:
         return NamedTime(whole + timedelta(seconds=float(f"0.{fraction}")), "")
     suffix = re.match(r"\D*(\d+)$", stem[found.end() :])
     return NamedTime(whole, suffix[1] if suffix else "")
+
+
+def of_kind(names: Iterable[str], suffixes: Collection[str]) -> list[str]:
+    """Those that are not hidden, and end in one of the lower-case `suffixes`."""
+    visible = (name for name in names if not os.path.basename(name).startswith("."))
+    return [name for name in visible if os.path.splitext(name)[1].lower() in suffixes]
 
 
 def natural_order(name: str) -> list[str | int]:
