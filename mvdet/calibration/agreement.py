@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from mvdet.detections import Array, Boxes
 from mvdet.fusion.people import group
+from mvdet.fusion.settings import FusionSettings
 from mvdet.fusion.sightings import Sightings
 from mvdet.geometry.camera import Camera, lift
 from mvdet.geometry.cylinders import Cylinders
@@ -35,8 +36,7 @@ _FRAME_SLACK = 0.02
 _LAG_HANDICAP = 0.1
 """Votes per person. Those who stand still fit any lag, so one must be clearly better than none."""
 _MEAN_SHIFTS = 20
-_SEED_RADIUS = 3.0
-"""Metres: the paper's R1."""
+_SEED_RADIUS = FusionSettings().radius
 
 Burst = Sequence[tuple[float, Sequence[Boxes | None]]]
 """Evenly spaced moments: each one's time, and its boxes per camera."""

@@ -17,13 +17,12 @@ from mvdet.errors import InputError
 from mvdet.formats.files import read_json
 from mvdet.formats.tables import write_table
 from mvdet.runs.output import Output
+from mvdet.runs.saved import OF_ONE_RUN
 
 _WRITES = (
     *("run-[0-9]*", "mono-????????*", "miniatures-????????*"),
     *("multirun.yaml", "sweep.csv", "sweep.png"),
 )
-_OWN = {"out": None, "overwrite": False, "resume": False}
-"""Settings of the sweep's folder, which its runs do not vary."""
 _GOALS = {"train": ("val_moda", "val_accuracy"), "evaluate": ("moda",)}
 
 
@@ -46,11 +45,11 @@ def run_sweep(name: str, arguments: Arguments) -> None:
     with hydra_app.as_input_errors(name, arguments):
         overrides = OverridesParser.create().parse_overrides(arguments.overrides)
     swept = [override.key_or_group for override in overrides if override.is_sweep_override()]
-    if fixed := set(swept) & set(_OWN):
+    if fixed := set(swept) & set(OF_ONE_RUN):
         raise InputError(f"{min(fixed)} cannot be swept")
-    given = {o.key_or_group: o.value() for o in overrides if o.key_or_group in _OWN}
-    own: dict[str, Any] = _OWN | given
-    others = [o.input_line for o in overrides if o.key_or_group not in _OWN]
+    given = {o.key_or_group: o.value() for o in overrides if o.key_or_group in OF_ONE_RUN}
+    own: dict[str, Any] = OF_ONE_RUN | given
+    others = [o.input_line for o in overrides if o.key_or_group not in OF_ONE_RUN]
     with (
         folder_for("sweep", own["out"]) as out,
         Output("sweep", own | {"out": out, "arguments": others}, _WRITES) as output,

@@ -11,10 +11,10 @@ from mvdet.errors import InputError
 from mvdet.formats.files import atomic, reading
 from mvdet.runtime.settings import flattened, merged
 
-_OF_ONE_RUN = {"out": None, "overwrite": False, "resume": False}
-"""Saved so, lest a repeat go to the same folder unasked."""
+OF_ONE_RUN = {"out": None, "overwrite": False, "resume": False}
+"""The settings of one run's folder. They are saved so, lest a repeat go there unasked."""
 _FREE_ON_RESUME = {
-    *(*_OF_ONE_RUN, "stop", "device", "workers", "other_site", "score_seen"),
+    *(*OF_ONE_RUN, "stop", "device", "workers", "other_site", "score_seen"),
     *("report", "mot", "trackeval", "mvdet_grid", "grid_cell"),
 }
 
@@ -25,7 +25,7 @@ def _rewritten(flat: Mapping[str, Any], old: str, new: str) -> dict[str, Any]:
 
 def save_settings(path: Path, flat: Mapping[str, Any]) -> None:
     """Hydra would take "${" for an interpolation."""
-    values = {key: _OF_ONE_RUN.get(key, value) for key, value in flat.items()}
+    values = {key: OF_ONE_RUN.get(key, value) for key, value in flat.items()}
     nested = merged({}, _rewritten(values, "${", r"\${"))
     with atomic(path) as temporary:
         text = yaml.safe_dump(nested, sort_keys=False, allow_unicode=True)
