@@ -231,11 +231,11 @@ def _site_of_all_floor(rig: Rig) -> Site:
 
 def _refuse_if_misread(rigs: _Rigs, rig: Rig) -> None:
     """A misread pose may be possible by chance. Its cameras then hang askew, or look apart."""
-    own = float(aim(rig, rigs.area).mean())
-    askew = not all(map(is_level, rig))
     # Cameras that look straight down are sound in nearly every reading, so none speaks for one.
     if all(map(is_overhead, rig)) or all(one.convention.pose for one in rigs.written):
         return
+    own = float(aim(rig, rigs.area).mean())
+    askew = not all(map(is_level, rig))
     considered = any(one.convention != Convention() for one in rigs.written)
     if not askew and (considered or own * _CLEARLY_BETTER > 1):
         return

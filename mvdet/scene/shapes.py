@@ -21,9 +21,10 @@ def check_shapes(site: Site, zones: dict[str, Array], lines: dict[str, Array]) -
     grid = site.grid
     for name, zone in zones.items():
         with about(f"zone '{name}'"):
-            if not len(points_in(zone)):
+            inside = points_in(zone)
+            if not len(inside):
                 raise RigError("its corners lie on one line")
-            overlaps = grid.contains(points_in(zone)).any() or in_polygon(site.places(), zone).any()
+            overlaps = grid.contains(inside).any() or in_polygon(site.places(), zone).any()
             _check_place(zone, grid, overlaps)
     margin = grid.padded(int(np.ceil(_EDGE / grid.cell)))
     for name, ends in lines.items():
