@@ -47,6 +47,8 @@ class Detections(_Rows):
     """(N,), metres, where they were measured."""
     boxes: Array | None = None
     """(N, V, 4) as left, top, right, bottom in each camera's pixels; NaN where unseen."""
+    detected: Array | None = field(default=None, repr=False)
+    """(N, V): which boxes a 2D detector drew. The others are projected from the position."""
 
     @classmethod
     def certain(cls, xy: Any, ids: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """The CSV files of a detection run: appended frame by frame, so a stopped run can go on."""
 
 import csv
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -111,8 +112,11 @@ class ResultWriter:
             table.close()
 
 
-def _cells(values: Array | None, count: int) -> list[list[float]]:
-    return [[]] * count if values is None else values[:, None].tolist()
+def _cells(values: Array | None, count: int) -> list[list[float | None]]:
+    """An unknown value is an empty cell."""
+    if values is None:
+        return [[]] * count
+    return [[None if math.isnan(value) else value] for value in values.tolist()]
 
 
 def _rows(path: Path) -> Iterator[dict[str, str]]:

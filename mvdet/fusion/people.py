@@ -68,8 +68,10 @@ def fuse(
     heights = states[:, 2].clip(*_HEIGHT_RANGE)
     expected = Cylinders.project(rig, xy, heights, width=_BOX_WIDTH).boxes()
     log_odds = _log_odds(rig, seen, groups, expected, found)
-    boxes = _best_boxes(seen, groups, rig.clip(expected))
-    people = Detections(xy, expit(log_odds), heights=heights, boxes=boxes)
+    framed = rig.clip(expected)
+    detected = _has_whole_box(seen, groups, framed)
+    boxes = np.where(detected[..., None], seen.boxes.xyxy[groups], framed)
+    people = Detections(xy, expit(log_odds), heights=heights, boxes=boxes, detected=detected)
     return people[nms_points(xy, log_odds, _TOO_CLOSE)]
 
 
@@ -82,7 +84,7 @@ def _averaged(rig: Rig, seen: Sightings, groups: Array) -> Detections:
     return Detections(xy, score, boxes=rig.boxes(xy, PAPER_HEIGHT))
 
 
-def _best_boxes(seen: Sightings, groups: Array, expected: Array) -> Array:
+def _has_whole_box(seen: Sightings, groups: Array, expected: Array) -> Array:
     """The detector's own box is the tighter one, unless it holds only a part of the person."""
 
     def longer_side(boxes: Array) -> Array:
@@ -90,7 +92,7 @@ def _best_boxes(seen: Sightings, groups: Array, expected: Array) -> Array:
 
     detected = seen.boxes.xyxy[groups]
     is_part = longer_side(detected) < _PART * longer_side(expected)
-    return np.where(((groups >= 0) & ~is_part)[..., None], detected, expected)
+    return (groups >= 0) & ~is_part
 
 
 def components(feet: Array, view: Array, views: int, radius: float) -> Array:

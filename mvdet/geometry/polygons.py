@@ -39,15 +39,25 @@ def box_area(boxes: Array) -> Array:
     return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(axis=-1)
 
 
+def _shared_area(a: Array, b: Array) -> Array:
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
 def box_intersection(a: Array, b: Array) -> Array:
     """(N, M) areas shared by (N, 4) and (M, 4) boxes given as left, top, right, bottom."""
-    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
-    return np.clip(sides, 0, None).prod(axis=-1)
+    return _shared_area(a[:, None], b)
+
+
+def paired_iou(a: Array, b: Array) -> Array:
+    """Of each of (..., 4) boxes with its counterpart."""
+    shared = _shared_area(a, b)
+    return shared / np.maximum(box_area(a) + box_area(b) - shared, 1e-12)
 
 
 def box_iou(a: Array, b: Array) -> Array:
-    shared = box_intersection(a, b)
-    return shared / np.maximum(box_area(a)[:, None] + box_area(b) - shared, 1e-12)
+    return paired_iou(a[:, None], b)
 
 
 def box_containment(a: Array, b: Array) -> Array:

@@ -17,6 +17,12 @@ _LEAST_CHANGE = 36
 """Squared standard deviations. OpenCV's own 16 takes compression noise for people."""
 _SHADOW = 0.7
 """The share of its brightness that shadowed floor keeps. Any lower, dark clothes are lost."""
+_EXPOSURE_STRIDE = 8
+"""Pixels between those that are compared, to tell a change of exposure."""
+
+
+def _sparse(image: Array) -> Array:
+    return image[::_EXPOSURE_STRIDE, ::_EXPOSURE_STRIDE].reshape(-1, 3) + 1.0
 
 
 def _small(image: Array) -> Array:
@@ -35,15 +41,23 @@ class BackgroundMasks:
             for pictures, image in zip(seen, shot.images, strict=True):
                 if image is not None:
                     pictures.append(_small(image))
-        for model, pictures in zip(self.models, seen, strict=True):
+        self._usual: dict[int, Array] = {}
+        for view, (model, pictures) in enumerate(zip(self.models, seen, strict=True)):
             model.setShadowThreshold(_SHADOW)
             if pictures:
-                model.apply(np.median(pictures, axis=0).astype(np.uint8), learningRate=1)
+                background = np.median(pictures, axis=0).astype(np.uint8)
+                model.apply(background, learningRate=1)
+                self._usual[view] = _sparse(background)
+
+    def _as_usually_exposed(self, view: int, image: Array) -> Array:
+        """A camera opens up when someone dark comes near, and the whole picture would differ."""
+        sparse = _sparse(image)
+        gain = np.median(self._usual.setdefault(view, sparse) / sparse, axis=0)
+        return cv2.transform(image, np.diag(gain))
 
     def __call__(self, view: int, number: int, image: Array) -> Array:
-        # Shadows are marked 127.
-        mask = (self.models[view].apply(_small(image), learningRate=_LEARNING_RATE) == 255).view(
-            np.uint8
-        )
+        picture = self._as_usually_exposed(view, _small(image))
+        marks = self.models[view].apply(picture, learningRate=_LEARNING_RATE)
+        mask = (marks == 255).view(np.uint8)  # Shadows are marked 127.
         mask = cv2.morphologyEx(cv2.medianBlur(mask, 3), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
         return cv2.resize(mask, size_of(image), interpolation=cv2.INTER_NEAREST_EXACT) > 0

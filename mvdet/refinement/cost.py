@@ -77,6 +77,12 @@ class Cost:
     def _between(self, top: Array, bottom: Array, columns: Array) -> Array:
         return self._down_to(bottom, columns) - self._down_to(top, columns)
 
+    def most(self, axes: Array) -> Array:
+        """The gain of each box if all of its pixels had a weight of 1, and no other box's."""
+        half = np.maximum(self._half_width(axes), _NEAREST)
+        rows = np.maximum(axes[..., 2] - axes[..., 1], 1)
+        return 2 * (np.log(half) + 1 / _NEAREST) * rows
+
     def gain(self, axes: Array) -> Array:
         """By how much each of (..., N, V, 3) boxes lowers Ψ, given everyone else's (equation 6)."""
         # One column stands for each bin, on either side. The last is the one next to the axis.

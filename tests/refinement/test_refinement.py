@@ -6,23 +6,30 @@ import pytest
 import torch
 from helpers import (
     defaults,
+    exact_boxes,
     metrics,
     mvdet,
     refused,
     rows,
     write_box_files,
 )
+from scipy.spatial.distance import cdist
 
 from mvdet.datasets.rendered import demo_world, make_world, ring_rig
 from mvdet.datasets.rendered.figure import Figure
 from mvdet.datasets.rendered.files import write_scene
 from mvdet.datasets.rendered.room import CLASSES, PERSON
 from mvdet.detections import Detections
+from mvdet.footage import Shot
 from mvdet.formats.images import write_image
+from mvdet.fusion.people import fuse
+from mvdet.fusion.settings import FusionSettings
+from mvdet.fusion.sightings import Sightings
 from mvdet.geometry.camera import lift
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.polygons import box_iou
 from mvdet.geometry.rig import Rig
+from mvdet.refinement.background import BackgroundMasks
 from mvdet.refinement.backprojection import BackProjection
 from mvdet.refinement.cost import _NEAREST, Cost
 from mvdet.refinement.floor import read_floor
@@ -51,10 +58,69 @@ def test_refinement_tightens_boxes_and_finds_heights(hall):
         exact = RIG.clip(np.stack([picture.boxes for picture in pictures], axis=1)).reshape(-1, 4)
         for scores, boxes in ((before, RIG.boxes(rough.xy, 1.7)), (after, refined.boxes)):
             scores += list(np.diag(box_iou(boxes.reshape(-1, 4), exact)))
-    print(np.nanmean(before), np.nanmean(after), np.median(errors))
     assert np.nanmean(after) >= np.nanmean(before) + 0.1
     assert np.median(errors) <= 0.05
     assert len(refine(Detections(), [None] * 4)) == 0
+
+
+def mean_iou(boxes, exact):
+    return np.nanmean(np.diag(box_iou(boxes.reshape(-1, 4), exact.reshape(-1, 4))))
+
+
+def seen_in(hall, frame):
+    """The person masks, and the exact boxes."""
+    pictures = [hall.render(view, frame) for view in range(4)]
+    exact = RIG.clip(np.stack([picture.boxes for picture in pictures], axis=1))
+    return [picture.classes == PERSON for picture in pictures], exact
+
+
+def test_on_a_rig_that_is_a_little_off_the_output_is_no_worse_than_the_input(hall):
+    off = Rig(camera.turned([0.4, (-1) ** view * 0.8, 0]) for view, camera in enumerate(RIG))
+    refine = BackProjection(Site(off, HALL), FitSettings())
+    gains = []
+    for frame in range(0, 12, 3):
+        masks, exact = seen_in(hall, frame)
+        truth = hall.tracks[frame]
+        projected = Detections(truth.xy, truth.score, boxes=off.boxes(truth.xy))
+        found = exact_boxes(hall, frame)
+        fused = fuse(off, Sightings.of(off, found), found, FusionSettings())
+        fused = fused[cdist(truth.xy, fused.xy).argmin(axis=1)]
+        refined = refine(fused, masks)
+        np.testing.assert_array_equal(refined.boxes[fused.detected], fused.boxes[fused.detected])
+        np.testing.assert_array_equal(refined.heights, fused.heights)
+        gains.append(
+            [
+                mean_iou(after.boxes, exact) - mean_iou(before.boxes, exact)
+                for before, after in ((projected, refine(projected, masks)), (fused, refined))
+            ]
+        )
+    after_a_model, after_fusion = np.mean(gains, axis=0)
+    assert after_a_model > 0.08 and after_fusion >= 0
+
+
+def test_good_boxes_stay_and_nothing_moves_without_a_mask(hall):
+    refine = BackProjection(Site(RIG, HALL), FitSettings())
+    masks, exact = seen_in(hall, 0)
+    good = replace(hall.tracks[0], boxes=exact)
+    assert mean_iou(refine(good, masks).boxes, exact) > 0.95
+
+    rough = Detections(good.xy + 0.2, good.score, boxes=RIG.boxes(good.xy + 0.2))
+    empty = np.zeros_like(masks[0])
+    unmasked = refine(rough, [empty, empty, None, None])
+    np.testing.assert_array_equal(unmasked.boxes, rough.boxes)
+    assert np.isnan(unmasked.heights).all()
+    partly = refine(rough, [masks[0], masks[1], empty, None])
+    np.testing.assert_array_equal(partly.boxes[:, 2:], rough.boxes[:, 2:])
+    assert mean_iou(partly.boxes[:, :2], exact[:, :2]) > mean_iou(rough.boxes[:, :2], exact[:, :2])
+
+
+def test_a_change_of_exposure_is_not_taken_for_people(hall):
+    shots = [Shot(frame, 0, [hall.render(0, frame).image]) for frame in range(12)]
+    masks = BackgroundMasks(1, shots)
+    brighter = (1.3 * shots[0].images[0]).clip(0, 255).astype(np.uint8)
+    people = hall.render(0, 0).classes == PERSON
+    found = masks(0, 0, brighter)
+    assert found[~people].mean() < 0.05 and found[people].mean() > 0.5
 
 
 def test_the_fast_cost_is_the_papers_cost():
@@ -183,6 +249,7 @@ def test_a_saved_segmenter_loads_and_its_classes_go_by_name(site, checkpoint):
     )
     mvdet(*arguments, "refine.segmenter=tiny", "report=false", "out=out")
     assert np.load("out/area.npz")["mask"].mean() > 0.95 and len(rows("out/detections.csv")) == 4
+    assert {row["height"] for row in rows("out/detections.csv")} == {""}  # It saw no person.
     assert "it has sky, person" in refused(
         *arguments, "refine.segmenter=tiny", "refine.ground=[lawn]"
     )
