@@ -1,3 +1,4 @@
 _target_: mvdet.datasets.mot.read
 path: data/mot
 proposals: null
+test_share: 0.2

@@ -14,7 +14,7 @@ from mvdet.formats.seq import SeqFile
 from mvdet.formats.tables import read_numbers
 from mvdet.formats.vbb import Objects, read_vbb
 from mvdet.geometry.polygons import corners
-from mvdet.scene.examples import ImageSet, Truth
+from mvdet.scene.examples import LEAST_VISIBLE, ImageSet, Truth
 
 ASPECT = 0.41
 """Width over height, to which Caltech's protocol brings every box."""
@@ -26,9 +26,8 @@ _TEST_STEP = 30
 _DEEPEST = 8
 """Folders between the data set's own and a setSS. The published archive has three."""
 _LEAST_HEIGHT = 50
-_LEAST_VISIBLE = 0.65
 _BOUNDS = (5, 5, 635, 475)
-"""The Reasonable subset: pixels, the share that shows, and the box that a person lies within."""
+"""The Reasonable subset: pixels, and the box that a person lies within."""
 _HEIGHT_SLACK = 1.25
 """The protocol keeps detections that are shorter by up to this factor."""
 
@@ -42,7 +41,7 @@ def _standard_width(boxes: Array) -> Array:
 def _reasonable(objects: Objects) -> Truth:
     boxes = corners(objects.boxes)
     counted = objects.labels == "person"
-    counted &= (objects.boxes[:, 3] >= _LEAST_HEIGHT) & (objects.visible >= _LEAST_VISIBLE)
+    counted &= (objects.boxes[:, 3] >= _LEAST_HEIGHT) & (objects.visible >= LEAST_VISIBLE)
     counted &= (boxes[:, :2] >= _BOUNDS[:2]).all(axis=1) & (boxes[:, 2:] <= _BOUNDS[2:]).all(axis=1)
     kept = np.isin(objects.labels, ["person", "person?", "people", "ignore"])
     return Truth(_standard_width(boxes[counted]) - 1, boxes[kept & ~counted] - 1)
@@ -107,4 +106,4 @@ def read(path: str, step: int, proposals: str | None = None) -> ImageSet:
         return source.read(index)
 
     boxes = _results(Path(proposals).expanduser(), clips) if proposals else None
-    return ImageSet(read_frame, training, test, (640, 480), boxes, _standardise)
+    return ImageSet(read_frame, training, test, boxes, _standardise)

@@ -48,7 +48,7 @@ def open_data(data: Mapping[str, Any], key: str = "data") -> Scene | ImageSet:
     return replace(result, source=dict(data)) if isinstance(result, Scene) else result
 
 
-def open_scene(data: Mapping[str, Any], given: Scene | None = None) -> Scene:
+def open_scene(data: Mapping[str, Any], given: Scene | ImageSet | None = None) -> Scene:
     """`given`, or else the scene that `data` names. It must have footage."""
     scene = given or open_data(data)
     if not isinstance(scene, Scene):

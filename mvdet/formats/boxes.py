@@ -29,15 +29,22 @@ _WHICH_CLASS = (
 
 
 def read_boxes(
-    path: Path, truth: bool = False, first_frame: int = 0, person_class: int | None = None
+    path: Path,
+    truth: bool = False,
+    first_frame: int = 0,
+    person_class: int | None = None,
+    least_visible: float = 0,
 ) -> BoxLabels:
-    """`truth` reads labels, not detections. `first_frame` is the number of MOT's frame 1."""
+    """`truth` reads labels, not detections. `first_frame` is the number of MOT's frame 1.
+
+    Someone of whom MOT labels say that less than `least_visible` shows is a region to ignore.
+    """
     suffix = path.suffix.lower()
     if suffix == ".json":
         return _read_coco(path, person_class)
     if suffix == ".xml":
         return _read_cvml(path)
-    return _read_mot(path, truth, first_frame, person_class)
+    return _read_mot(path, truth, first_frame, person_class, least_visible)
 
 
 def by_frame(frames: Array, boxes: Boxes) -> BoxLabels:
@@ -52,7 +59,9 @@ def _with_ignored(frames: Array, boxes: Boxes, counted: Array, ignored: Array) -
     }
 
 
-def _read_mot(path: Path, truth: bool, first_frame: int, person_class: int | None) -> BoxLabels:
+def _read_mot(
+    path: Path, truth: bool, first_frame: int, person_class: int | None, least_visible: float
+) -> BoxLabels:
     table, titles = read_numbers(path, 6)
     with about(path):
         _check_mot(table, titles)
@@ -65,6 +74,9 @@ def _read_mot(path: Path, truth: bool, first_frame: int, person_class: int | Non
         classes = table[:, 7] if table.shape[1] == 9 else np.full(len(table), _MOT_NO_CLASS)
         person, like_a_person = _mot_people(classes, person_class)
     flagged = score != 0  # In labels, the seventh column says whether the row counts.
+    if table.shape[1] == 9:
+        visible = table[:, 8]
+        flagged &= (visible < 0) | (visible >= least_visible)  # -1 stands for "not known".
     labels = _with_ignored(frames, boxes, person & flagged, like_a_person | (person & ~flagged))
     last = int(table[:, 0].max(initial=0))
     if last > 10 * len(table) + 100_000:  # Sparse numbers; the frames between are not labelled.

@@ -13,7 +13,10 @@ from mvdet.models.spec import ModelSpec
 
 
 class Network(nn.Module):
-    def __init__(self, spec: ModelSpec, views: int, weights: str | None = None) -> None:
+    def __init__(
+        self, spec: ModelSpec, views: int, weights: str | None = None, moves: bool = False
+    ) -> None:
+        """With `moves`, it also says how to move a box onto the person, as `Windows.moved` does."""
         super().__init__()
         self.spec = spec
         trunk = build_trunk(spec, weights)
@@ -30,6 +33,10 @@ class Network(nn.Module):
             if isinstance(self.head, ForestHead):
                 raise InputError(f"model.head={spec.head} needs model.grid_convs=false")
             self.residual = GridResidual(self.head.features)
+        self.mover = None
+        if moves and isinstance(self.head, Perceptron):
+            self.mover = nn.Linear(self.head.features, 3)
+            nn.init.zeros_(self.mover.weight)
         self.to(memory_format=torch.channels_last)
 
     def forward(
@@ -43,6 +50,12 @@ class Network(nn.Module):
     ) -> Tensor:
         logits, hidden = self.head(embeddings, visible)
         return self.smooth(logits, hidden, shape)
+
+    def moves(self, embeddings: Tensor, visible: Tensor) -> Tensor:
+        """(N, 3), from a network that was built with `moves`."""
+        assert self.mover is not None
+        moves: Tensor = self.mover(self.head(embeddings, visible)[1])
+        return moves.float()
 
     def smooth(self, logits: Tensor, hidden: Tensor, shape: tuple[int, int] | None) -> Tensor:
         if self.residual is None or shape is None:

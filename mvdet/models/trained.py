@@ -15,6 +15,7 @@ from mvdet.models.geometry import Scale
 from mvdet.models.network import Network
 from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
+from mvdet.models.windows import Windows
 
 
 @dataclass
@@ -32,6 +33,8 @@ class TrainedModel:
     """How its examples were drawn, so that they can be scored alike."""
     scale: Scale | None = None
     """Absent after monocular training, for crops, and in checkpoints of format 1."""
+    windows: Windows | None = None
+    """After a monocular stage with no proposals, which makes it a detector of its own."""
     metrics: dict[str, float] = field(default_factory=dict)
     """The scores of the training that has just returned it. A checkpoint does not hold them."""
 
@@ -48,6 +51,7 @@ class TrainedModel:
             "seen": [training.describe() for training in self.seen],
             "scale": self.scale and [list(self.scale.size), self.scale.focals],
             "sampling": self.sampling,
+            "windows": self.windows and list(self.windows),
             "weights": self.network.state_dict(),
         }
 
@@ -74,6 +78,7 @@ class TrainedModel:
                 seen,
                 content["sampling"],
                 scale and Scale(tuple(scale[0]), scale[1]),
+                windows and Windows(*map(float, windows)),
             )
 
     def knows(self, rig: Rig) -> bool:

@@ -9,13 +9,16 @@ import numpy as np
 
 from mvdet.detections import Array, Boxes
 
+LEAST_VISIBLE = 0.65
+"""The share of a person that must show for them to count, as in Caltech's Reasonable subset."""
+
 
 class Kind(IntEnum):
     POSITIVE = 0
     EASY = 1
     """A free cell."""
     SHIFTED = 2
-    """A person, with the box moved aside in one or two views."""
+    """A person, in some views; in the others the box is off them."""
     MIXED = 3
     """Different people in different views."""
 
@@ -33,6 +36,13 @@ class Examples:
     kind: Array
     shows_person: Array | None = None
     """(N, V), where a data set says it for each view."""
+
+    @classmethod
+    def in_pictures(cls, pictures: Sequence[Array], index: Array | int, boxes: Array) -> Self:
+        """(N, 4) boxes in one view, each in the picture of its `index`."""
+        frames = np.broadcast_to(index, len(boxes))[:, None]
+        kind = np.full(len(boxes), Kind.EASY)
+        return cls(lambda _, frame: pictures[frame], frames, boxes[:, None], kind)
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -88,7 +98,6 @@ class ImageSet:
     """As `Examples.read`, with view 0."""
     training: dict[int, Truth]
     test: dict[int, Truth]
-    size: tuple[int, int]
     proposals: Callable[[int], Boxes] | None = None
     standardise: Callable[[Boxes], Boxes] = lambda boxes: boxes
     """What the benchmark does to detections before it scores them."""

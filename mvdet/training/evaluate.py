@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from mvdet.datasets.loading import SceneLike, open_scene, take_scene
+from mvdet.datasets.loading import SceneLike, open_data, open_scene, take_scene
+from mvdet.errors import InputError
 from mvdet.evaluation.scoring import Evaluation
 from mvdet.pipeline.pipeline import load_model
 from mvdet.pipeline.recorder import check_wishes
@@ -12,6 +13,7 @@ from mvdet.pipeline.settings import EvaluateSettings
 from mvdet.runs.output import Output
 from mvdet.runs.settings import take_object
 from mvdet.scene import Scene
+from mvdet.scene.examples import ImageSet
 
 if TYPE_CHECKING:
     from mvdet.models.trained import TrainedModel
@@ -26,12 +28,17 @@ def evaluate(scene: SceneLike = None, **settings: Any) -> Evaluation:
         return evaluate_file(chosen, given)
     check_wishes(chosen)
     with Output("evaluate", chosen.plain(), EVALUATION_WRITES) as output:
-        scene = open_scene(chosen.data, given)
+        source = given or open_data(chosen.data)
         model = load_model(chosen.checkpoint, model)
-        scene, numbers = prepare(scene, chosen, model)
-        result = evaluate_method(scene, numbers, chosen, model, output)
-        if model and scene.examples is not None:
-            result = replace(result, metrics=_on_examples(model, scene, chosen) | result.metrics)
+        if model and isinstance(source, ImageSet):
+            result = Evaluation(_on_pictures(model, source, chosen))
+            output.open()
+        else:
+            scene, numbers = prepare(open_scene(chosen.data, source), chosen, model)
+            result = evaluate_method(scene, numbers, chosen, model, output)
+            if model and scene.examples is not None:
+                on_examples = _on_examples(model, scene, chosen)
+                result = replace(result, metrics=on_examples | result.metrics)
         output.write_metrics(result.metrics)
         output.finish()
     return result
@@ -46,3 +53,23 @@ def _on_examples(
 
     sampling = Sampling.parse(model.sampling)
     return score_examples(model, scene, sampling, pick_device(settings.device), settings.precision)
+
+
+def _on_pictures(
+    model: "TrainedModel", images: ImageSet, settings: EvaluateSettings
+) -> dict[str, float]:
+    from mvdet.backends.hardware import pick_device
+    from mvdet.training.deepmcd.monocular import score_pictures
+    from mvdet.training.deepmcd.search import PictureSearch
+    from mvdet.training.settings import Monocular
+
+    name = settings.checkpoint or "the checkpoint"
+    if model.rig:
+        raise InputError(f"{name} needs several cameras; for single images, give mono/model.ckpt")
+    if not (model.windows or images.proposals):
+        raise InputError(f"{name} only scores the boxes that it is given; add data.proposals=")
+    frames = list(images.test)[:: settings.step]
+    if not frames:
+        raise InputError("the data set has no test images (for Caltech: set06 to set10)")
+    search = PictureSearch(model, pick_device(settings.device), settings.precision)
+    return score_pictures(search, images, frames, Monocular().nms_overlap)

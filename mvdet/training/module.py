@@ -13,7 +13,7 @@ from mvdet.formats.checkpoint import FORMAT
 from mvdet.models.trained import TrainedModel
 from mvdet.runtime.threads import map_ahead
 from mvdet.training.settings import Schedule
-from mvdet.training.task import Batch, Task
+from mvdet.training.task import Batch, Mining, Task
 
 _OPTIMIZERS: dict[str, Any] = {
     "sgd": torch.optim.SGD,
@@ -24,6 +24,10 @@ _OPTIMIZERS: dict[str, Any] = {
 }
 _WARM_UP = 0.05
 """The share of a one-cycle schedule in which the rate rises."""
+_MOVE_WEIGHT = 0.5
+"""Of the loss on a window's move, beside that on its score."""
+_SMALL_MOVE = 0.2
+"""Below which that loss is squared: about the disagreement between two labellers."""
 
 
 def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float) -> Tensor:
@@ -32,6 +36,13 @@ def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float)
     if focal:
         loss = loss * (logits.sigmoid() - target).abs().pow(focal)
     return (loss * weight).sum()
+
+
+def move_loss(moves: Tensor, target: Tensor) -> Tensor:
+    """The mean over the windows that have a target."""
+    has_target = target.isfinite()
+    loss = functional.smooth_l1_loss(moves, target.nan_to_num(), reduction="none", beta=_SMALL_MOVE)
+    return (loss * has_target).sum() / has_target.sum().clamp(min=1)
 
 
 class _Epoch:
@@ -64,6 +75,7 @@ class OccupancyModule(pl.LightningModule):
         self.task = task
         self.schedule = schedule
         self.scores: dict[str, float] = {}
+        self.mistakes: list[Tensor] = []
         self.network.train()
         if schedule.freeze:
             self.network.sampler.trunk.eval()
@@ -100,6 +112,9 @@ class OccupancyModule(pl.LightningModule):
         if self.schedule.single_view and self.network.spec.head == "pooled":
             view = self.global_step % visible.shape[1]
             loss = loss + self.schedule.single_view * loss_from(slice(view, view + 1))
+        if batch.moves is not None:
+            moves = self.network.moves(embeddings, visible)
+            loss = loss + _MOVE_WEIGHT * move_loss(moves, batch.moves)
         if self.schedule.penalty != "none":
             order = int(self.schedule.penalty[1])
             norms = [w.norm(order) for w in self.network.head.parameters() if w.ndim > 1]
@@ -111,8 +126,18 @@ class OccupancyModule(pl.LightningModule):
     def on_train_epoch_end(self) -> None:
         if not all(weight.isfinite().all() for weight in self.parameters()):
             raise InputError("the training diverged; lower trainer.lr (or mono.trainer.lr)")
-        if self._trains_on_validation:
-            return
+        if isinstance(self.task, Mining) and self.current_epoch + 1 < self.schedule.epochs:
+            mistakes = self.task.mine(self.trained, self.device, self.current_epoch)
+            self._learn_from(torch.from_numpy(mistakes))
+        if not self._trains_on_validation:
+            self._validate()
+
+    def _learn_from(self, mistakes: Tensor) -> None:
+        assert isinstance(self.task, Mining)
+        self.mistakes.append(mistakes)
+        self.task.learn_from(mistakes.cpu().numpy())
+
+    def _validate(self) -> None:
         # Lightning's own validation loop pads the shards, which counts frames twice.
         self.trainer.strategy.barrier()
         shard = slice(self.global_rank, None, self.trainer.world_size)
@@ -157,7 +182,15 @@ class OccupancyModule(pl.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(self.trained.describe(), mvdet_format=FORMAT, scores=self.scores)
+        checkpoint["mistakes"] = self.mistakes
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.trained.windows and not checkpoint.get("windows"):
+            raise InputError(
+                "this monocular stage was begun by a release that did not move its windows. Start "
+                "a new run, with init= its last.ckpt to keep what it has learnt"
+            )
         self.trained.threshold = checkpoint["threshold"]
         self.scores = checkpoint["scores"]
+        for mistakes in checkpoint.get("mistakes", []):
+            self._learn_from(mistakes)

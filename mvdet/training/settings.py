@@ -80,6 +80,8 @@ class Sampling(Settings):
     """none, shifted, mixed or both. They fill what positives and as many easy negatives leave."""
     negatives_per_frame: PositiveInt = 48
     """Free cells or boxes drawn from each labelled frame."""
+    mined_frames: NonNegativeInt = 0
+    """Training frames that are searched after each epoch, for false alarms to train on."""
     input_dropout: bool = False
     """Cover a part of each crop with noise."""
     dropout_extent: tuple[Share, Share] = (0.25, 0.5)
@@ -117,11 +119,11 @@ class Monocular(Settings):
     data: dict[str, Any] = Field(default_factory=dict)
     """The data set of the monocular stage."""
     trainer: Schedule = Schedule(epochs=10, optimizer="sgd", lr=0.005, freeze=False)
-    sampling: Sampling = Sampling(input_dropout=True, negatives_per_frame=24)
+    sampling: Sampling = Sampling(input_dropout=True, negatives_per_frame=24, mined_frames=50)
     test_images: PositiveInt | None = None
     """The most images on which the miss rate is scored; null is all."""
     nms_overlap: Share = 0.6
-    """Among the proposals, as a share of the smaller box."""
+    """Among the detections, as a share of the smaller box."""
 
 
 class Recipe(DataSettings, OutputSettings):
@@ -150,7 +152,7 @@ class _Tested(Recipe):
 
 class Miniatures(Settings):
     clips: PositiveInt
-    """Caltech videos to train on."""
+    """Caltech videos to train on, and as many to test."""
     frames: PositiveInt
     """Of EPFL-RLC."""
     labelled: PositiveInt

@@ -19,6 +19,10 @@ from mvdet.training.task import Batch, Verdict
 
 _VALIDATION_POSITIVES = 500
 """The most that validate: enough to tell an accuracy to about a point."""
+_CHUNK = 64
+"""Examples whose stored embeddings are read at a time."""
+_MINED_PER_FRAME = 2
+"""The free examples that score highest. Few are ever outright wrong in a training frame."""
 
 
 def _pools(examples: Examples) -> list[Array]:
@@ -45,6 +49,19 @@ def at_ratio(examples: Examples, ratio: float, positives: int | None = None) -> 
     return examples[rows[np.argsort(examples.frames[rows, 0], kind="stable")]]
 
 
+def positives_in_batch(schedule: Schedule, sampling: Sampling) -> int:
+    size = schedule.batch_size
+    return min(max(1, round(sampling.positive_ratio * size)), size - 1)
+
+
+def judge_examples(results: list[tuple[float, bool]]) -> Verdict:
+    """From each validation example's logit, and whether it is a person."""
+    if not results:
+        return Verdict({})
+    logits, occupied = map(np.array, zip(*results, strict=True))
+    return Verdict(classification_scores(logits, occupied) | {"examples": len(results)})
+
+
 class ExampleTask:
     def __init__(
         self,
@@ -65,10 +82,11 @@ class ExampleTask:
         if not (len(self.pools[0]) and len(self.pools[1])):
             raise InputError("the training frames need both people and free places to learn from")
         size = schedule.batch_size
-        positives = min(max(1, round(sampling.positive_ratio * size)), size - 1)
+        positives = positives_in_batch(schedule, sampling)
         self.quotas = _quotas(positives, size - positives, self.pools)
         self.steps = schedule.steps_per_epoch or -(-len(self.pools[0]) // positives)
         self._shuffled = lru_cache(maxsize=8)(self._shuffle)
+        self._mined = np.empty(0, int)
         self.embeddings = None
         frozen = not any(weight.requires_grad for weight in model.network.sampler.parameters())
         if frozen and not (sampling.input_dropout or sampling.jitter):
@@ -102,23 +120,40 @@ class ExampleTask:
         return Batch(inputs, queries, target, torch.full_like(target, 1 / len(target)))
 
     @torch.no_grad()
+    def _logits(self, model: TrainedModel, device: torch.device, examples: Examples) -> list[float]:
+        if self.embeddings is None:
+            return list(Inference(model.network, device, self.precision).logits(examples).tolist())
+        logits = []
+        for start in range(0, len(examples), _CHUNK):
+            chunk = examples[start : start + _CHUNK]
+            visible = torch.tensor(chunk.visible, device=device)
+            logits += model.network.classify(self.embeddings[chunk].to(device), visible).tolist()
+        return logits
+
+    def mine(self, model: TrainedModel, device: torch.device, epoch: int) -> Array:
+        """The indices of the easy negatives that the model takes most for people."""
+        if not self.sampling.mined_frames:
+            return np.empty(0, int)
+        easy = self.pools[Kind.EASY]
+        frames = self.training.frames[easy, 0]
+        order = np.random.default_rng([self.seed, epoch]).permutation(np.unique(frames))
+        searched = order[: self.sampling.mined_frames]
+        rows = easy[np.isin(frames, searched)]
+        logits = np.array(self._logits(model, device, self.training[rows]))
+        return rows[np.argsort(-logits)[: _MINED_PER_FRAME * len(searched)]]
+
+    def learn_from(self, mistakes: Array) -> None:
+        """They become one more kind of hard negative."""
+        self._mined = np.union1d(self._mined, mistakes)
+        if len(self._mined):
+            self.pools = [*_pools(self.training), self._mined]
+            self.quotas = _quotas(self.quotas[0], sum(self.quotas[1:]), self.pools)
+            self._shuffled.cache_clear()
+
     def validate(self, model: TrainedModel, device: torch.device, shard: slice) -> list[Any]:
         examples = self.validation[shard]
-        if self.embeddings is None:
-            logits = Inference(model.network, device, self.precision).logits(examples).tolist()
-        else:
-            logits = []
-            for start in range(0, len(examples), 64):
-                chunk = examples[start : start + 64]
-                inputs = (
-                    self.embeddings[chunk].to(device),
-                    torch.tensor(chunk.visible, device=device),
-                )
-                logits += model.network.classify(*inputs).tolist()
+        logits = self._logits(model, device, examples)
         return list(zip(logits, examples.positive.tolist(), strict=True))
 
     def judge(self, results: list[Any]) -> Verdict:
-        if not results:
-            return Verdict({})
-        logits, occupied = map(np.array, zip(*results, strict=True))
-        return Verdict(classification_scores(logits, occupied) | {"examples": len(results)})
+        return judge_examples(results)

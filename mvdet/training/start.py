@@ -10,6 +10,7 @@ from mvdet.models.heads import Perceptron
 from mvdet.models.network import Network
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
+from mvdet.models.windows import Windows
 from mvdet.training.settings import Schedule
 
 log = logging.getLogger(__name__)
@@ -27,13 +28,15 @@ def start_model(
     schedule: Schedule,
     seed: int,
     cells: int = 0,
+    windows: Windows | None = None,
 ) -> TrainedModel:
     """`weights` is "pretrained", "random" or a file; `init` takes its place if given.
 
     `cells` is the size of the grid when training on whole frames, and 0 for sparse examples.
     """
     torch.manual_seed(seed)
-    network = Network(spec, len(cameras), None if init or weights == "random" else weights)
+    first_weights = None if init or weights == "random" else weights
+    network = Network(spec, len(cameras), first_weights, moves=windows is not None)
     if cells > _EVEN_ODDS_CELLS and isinstance(network.head, Perceptron):
         network.head.out.bias.data[1] -= math.log(cells / _EVEN_ODDS_CELLS)
     if init:
@@ -41,7 +44,7 @@ def start_model(
     network.sampler.trunk.requires_grad_(not schedule.freeze)
     if network.residual is not None:
         network.residual.requires_grad_(cells > 0)
-    return TrainedModel(network, cameras, seen=list(init.seen) if init else [])
+    return TrainedModel(network, cameras, seen=list(init.seen) if init else [], windows=windows)
 
 
 def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None:
@@ -69,6 +72,7 @@ def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None
     whole = take("sampler.") and theirs.head == ours.head and same_views and take("head.")
     if whole:
         take("residual.")
+        take("mover.")
     log.info(
         "starting from the checkpoint's %s",
         "whole network" if whole else "backbone, with a new head",

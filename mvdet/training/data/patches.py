@@ -39,7 +39,7 @@ _MOST_SAMPLES = 8
 """Along each side of a pixel, which bounds the time for a huge box."""
 _JITTER = 0.02
 """The spread of a box's edges, as a share of its width: about a labeller's."""
-_JITTER_COLOUR = 0.3
+JITTER_COLOUR = 0.3
 """As `augment.colour`."""
 
 
@@ -91,7 +91,7 @@ def make_inputs(
         patch = _cut(read(int(view), int(examples.frames[row, view])), region, size)
         inside = (box.reshape(2, 2) - region[:2]) * size / (region[2:] - region[:2]) - 0.5
         if rng and sampling and sampling.jitter:
-            patch = recolour(rng, patch, _JITTER_COLOUR)
+            patch = recolour(rng, patch, JITTER_COLOUR)
             if rng.random() < 0.5:
                 patch = cv2.flip(patch, 1)
                 inside[:, 0] = size[0] - 1 - inside[::-1, 0]
@@ -132,6 +132,15 @@ class Inference:
     def logits(self, examples: Examples) -> Array:
         parts = [self.network.classify(*chunk).cpu().numpy() for chunk in self.embed(examples)]
         return np.concatenate([np.empty(0), *parts])
+
+    @torch.no_grad()
+    def logits_and_moves(self, examples: Examples) -> tuple[Array, Array]:
+        logits = [np.empty(0)]
+        moves = [np.empty((0, 3))]
+        for chunk in self.embed(examples):
+            logits.append(self.network.classify(*chunk).cpu().numpy())
+            moves.append(self.network.moves(*chunk).cpu().numpy())
+        return np.concatenate(logits), np.concatenate(moves)
 
 
 class ScratchEmbeddings:
