@@ -51,7 +51,8 @@ def _on_examples(
     from mvdet.training.scoring import score_examples
     from mvdet.training.settings import Sampling
 
-    sampling = Sampling.parse(model.sampling)
+    # A checkpoint that does not say is of format 1, when all hard negatives were boxes.
+    sampling = Sampling.parse({"hard_from": "boxes"} | model.sampling)
     return score_examples(model, scene, sampling, pick_device(settings.device), settings.precision)
 
 

@@ -17,7 +17,7 @@ from mvdet.models.trained import TrainedModel
 from mvdet.scene import Scene, from_frame
 from mvdet.scene.examples import Examples, Kind
 from mvdet.training.cluster import rank
-from mvdet.training.data.negatives import cell_examples, with_hard_negatives
+from mvdet.training.data.negatives import Cells, cell_examples, hard_cells, with_hard_negatives
 from mvdet.training.data.patches import Inference
 from mvdet.training.data.scratch import ScratchFrames
 from mvdet.training.data.splits import TEST_SHARE, first_held_out, split_examples, split_labels
@@ -29,10 +29,14 @@ from mvdet.training.start import start_model
 
 log = logging.getLogger(__name__)
 
-# Mixed negatives reuse the positives' crops, so many cost little, and are not learnt by heart.
-_SHIFTED = {Kind.SHIFTED: 1}
-_MIXED = {Kind.MIXED: 16}
-_HARD_KINDS = {"none": {}, "shifted": _SHIFTED, "mixed": _MIXED, "both": _SHIFTED | _MIXED}
+_HARD_KINDS = {
+    "none": [],
+    "shifted": [Kind.SHIFTED],
+    "mixed": [Kind.MIXED],
+    "both": [Kind.SHIFTED, Kind.MIXED],
+}
+_HARD_BOXES = {Kind.SHIFTED: 1, Kind.MIXED: 16}
+"""For each positive. Mixed ones reuse the positives' crops, so many cost little."""
 
 
 def with_test_split(scene: Scene) -> Scene:
@@ -65,15 +69,25 @@ def example_frames(scene: Scene) -> list[int]:
 
 def scene_examples(scene: Scene, spec: ModelSpec, sampling: Sampling, test: bool) -> Examples:
     """The sparse examples of the training or the test frames: the data set's own, or made here."""
-    if scene.examples is not None:
-        return scene.examples.within(scene.scored if test else lambda n: ~scene.held_out(n))
-    labels = _labels(scene, test)
     grid = scene.site.regrid(spec.cell)
-    store = ScratchFrames(recorded(scene.footage, "training"), list(labels))
-    labels = {number: labels[number] for number in store.numbers}
     boxes = scene.site.cylinders(grid).boxes()
     rng = np.random.default_rng(0)
-    examples = cell_examples(store.read, grid, boxes, labels, sampling.negatives_per_frame, rng)
+    wants_cells = sampling.hard_from == "cells" and sampling.hard_negatives != "none"
+    if scene.examples is not None:
+        own = scene.examples.within(scene.scored if test else lambda n: ~scene.held_out(n))
+        if not (wants_cells and own.positive.any()):
+            return own
+        cells = Cells(own.read, grid, boxes)
+        hard = hard_cells(cells, cells.labels_from(own[own.positive]), rng)
+        return with_hard_negatives(own, {}, rng).joined([hard])
+
+    labels = _labels(scene, test)
+    store = ScratchFrames(recorded(scene.footage, "training"), list(labels))
+    labels = {number: labels[number] for number in store.numbers}
+    cells = Cells(store.read, grid, boxes)
+    examples = cell_examples(cells, labels, sampling.negatives_per_frame, rng)
+    if wants_cells:
+        examples = examples.joined([hard_cells(cells, labels, rng)])
     for view in range(len(scene.rig)):
         lacking = [number for number in labels if not store.has(view, number)]
         examples.boxes[np.isin(examples.frames[:, view], lacking), view] = np.nan
@@ -81,9 +95,10 @@ def scene_examples(scene: Scene, spec: ModelSpec, sampling: Sampling, test: bool
 
 
 def hardened(examples: Examples, sampling: Sampling) -> Examples:
-    return with_hard_negatives(
-        examples, _HARD_KINDS[sampling.hard_negatives], np.random.default_rng(0)
-    )
+    """With the chosen kinds of hard negative. Boxes are mixed only within these examples."""
+    kinds = _HARD_KINDS[sampling.hard_negatives]
+    wanted = {kind: _HARD_BOXES[kind] * (sampling.hard_from == "boxes") for kind in kinds}
+    return with_hard_negatives(examples, wanted, np.random.default_rng(0))
 
 
 def train_multiview(

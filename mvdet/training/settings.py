@@ -78,6 +78,9 @@ class Sampling(Settings):
     """r, the share of positives in each batch of sparse examples."""
     hard_negatives: Literal["none", "shifted", "mixed", "both"] = "both"
     """none, shifted, mixed or both. They fill what positives and as many easy negatives leave."""
+    hard_from: Literal["cells", "boxes"] = "cells"
+    """cells takes free cells that show people. boxes shifts and mixes people's own boxes, as the
+    paper does, or takes those of the data set."""
     negatives_per_frame: PositiveInt = 48
     """Free cells or boxes drawn from each labelled frame."""
     mined_frames: NonNegativeInt = 0

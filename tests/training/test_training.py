@@ -155,7 +155,15 @@ def test_a_patch_gives_the_embedding_that_the_whole_picture_gives(shape, site):
     assert torch.cosine_similarity(a - a.mean(), b - b.mean(), dim=0) > 0.999
 
 
-def test_hard_negatives():
+def test_mined_cells_join_the_hard_negatives():
+    sparse = task(examples([10, 40, 0, 0]), "sampling.mined_frames=3")
+    model = TrainedModel(Network(sparse.spec, 3), list("abc"))
+    mistakes = sparse.mine(model, torch.device("cpu"), 0)
+    sparse.learn_from(mistakes)
+    assert len(mistakes) == 3 and np.isin(sparse.draw(0).frames[-22:, 0], mistakes).all()
+
+
+def test_hard_negatives_from_boxes():
     people, rng = examples([50, 0, 0, 0]), np.random.default_rng(0)
     moved = (shifted(people, 200, rng).boxes != people.boxes[0]).any(axis=-1).sum(axis=1)
     assert set(moved) == {1, 2}

@@ -23,7 +23,7 @@ from mvdet.geometry.grid import Grid
 from mvdet.geometry.polygons import box_iou
 from mvdet.geometry.rig import Rig
 from mvdet.scene.examples import Examples, Kind
-from mvdet.training.data.negatives import cell_examples, with_hard_negatives
+from mvdet.training.data.negatives import Cells, cell_examples, with_hard_negatives
 
 _FIRST_FRAME = 100_000
 
@@ -64,7 +64,7 @@ def _write_vbb(path: Path, pictures: list[Picture]) -> None:
 
 def write_caltech(root: Path, clips: int, frames: int = 60) -> None:
     grid = Grid((0, 9), (0, 9))
-    names = [f"set00/V{index:03d}" for index in range(clips)] + ["set06/V000", "set06/V001"]
+    names = [f"{part}/V{index:03d}" for part in ("set00", "set06") for index in range(clips)]
     for seed, name in enumerate(names):
         rig = Rig([ring_rig(grid, len(names), (640, 480))[seed]])
         world = make_world(rig, grid, frames, people=7, fps=3, outfit_frames=6, seed=100 + seed)
@@ -131,9 +131,8 @@ def write_epfl_rlc(root: Path, frames: int, labelled: int) -> None:
     write_json(root / "mv_examples" / "positions_55x45.json", positions)
     rng = np.random.default_rng(0)
     labels = world.labels()
-    easy = cell_examples(
-        lambda view, frame: world.render(view, frame).image, grid, cell_boxes, labels, 12, rng
-    )
+    cells = Cells(lambda view, frame: world.render(view, frame).image, grid, cell_boxes)
+    easy = cell_examples(cells, labels, 12, rng)
     examples: Examples = with_hard_negatives(easy, {Kind.SHIFTED: 1, Kind.MIXED: 1}, rng)
     for kind, name in epfl_rlc.FILES.items():
         part = examples[examples.kind == kind]
