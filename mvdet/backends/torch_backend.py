@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mvdet.backends.coarse_to_fine import CoarseToFine
 from mvdet.backends.hardware import for_inference
 from mvdet.detections import Array
 from mvdet.models.geometry import ModelGeometry
@@ -35,6 +36,7 @@ class TorchBackend:
         geometry: ModelGeometry,
         device: torch.device,
         precision: Precision,
+        every_cell: bool = False,
     ) -> None:
         self.geometry = geometry
         self.device = device
@@ -46,6 +48,11 @@ class TorchBackend:
         # Crops and trees have shapes that depend on the data, which a CUDA graph cannot replay.
         fixed = model.spec.sampler == "map" and model.spec.head in ("pooled", "concat")
         self.replays = device.type == "cuda" and fixed
+        self._search = None
+        # A scout is only known to miss nobody with the cameras that it was taught on.
+        is_own_rig = len(self.order) == len(model.cameras)
+        if model.network.scout and not every_cell and is_own_rig and model.knows(geometry.site.rig):
+            self._search = CoarseToFine(self.network, geometry, self.order, device)
 
     def _plan(self, up: tuple[bool, ...]) -> tuple[list[tuple[Any, Tensor]], Tensor]:
         """For cameras that are up: the sampler's plan per chunk of cells, and the blind cells."""
@@ -103,6 +110,8 @@ class TorchBackend:
     def run(self, inputs: Inputs) -> Array:
         if not any(inputs.up):
             return np.full(self.geometry.padded_grid.shape, -np.inf, np.float32)
+        if self._search and all(inputs.up):
+            return self._search(inputs.pixels.to(self.device))
         if not self.replays:
             return self.score(inputs.pixels.to(self.device), inputs.up).cpu().numpy()
         with self._lock:

@@ -9,6 +9,7 @@ from mvdet.models.forest import ForestHead
 from mvdet.models.heads import ConcatHead, GridResidual, Perceptron, PooledHead
 from mvdet.models.queries import Queries
 from mvdet.models.samplers import CropSampler, MapSampler, Sampler
+from mvdet.models.scout import Scout
 from mvdet.models.spec import ModelSpec
 
 
@@ -33,6 +34,7 @@ class Network(nn.Module):
             if isinstance(self.head, ForestHead):
                 raise InputError(f"model.head={spec.head} needs model.grid_convs=false")
             self.residual = GridResidual(self.head.features)
+        self.scout: Scout | None = None
         self.mover = None
         if moves and isinstance(self.head, Perceptron):
             self.mover = nn.Linear(self.head.features, 3)

@@ -13,6 +13,7 @@ from mvdet.geometry.rig import Rig
 from mvdet.geometry.same_site import Signature, match_cameras
 from mvdet.models.geometry import Scale
 from mvdet.models.network import Network
+from mvdet.models.scout import Scout
 from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.windows import Windows
@@ -63,7 +64,10 @@ class TrainedModel:
         content = read_checkpoint(path)
         with reading(path, "a whole mvdet checkpoint", RuntimeError):
             cameras = [str(name) for name in content["cameras"]]
-            network = Network(ModelSpec.parse(content["spec"]), len(cameras))
+            windows = content.get("windows")
+            network = Network(ModelSpec.parse(content["spec"]), len(cameras), moves=bool(windows))
+            if any(key.startswith("scout.") for key in content["weights"]):
+                network.scout = Scout(network.sampler.features)
             network.load_state_dict(content["weights"])
             rig = content["rig"]
             scale = content.get("scale")

@@ -51,6 +51,7 @@ class Detector:
         device: str = "auto",
         precision: Precision = "auto",
         other_site: bool = False,
+        every_cell: bool = False,
     ) -> None:
         if threshold is not None and not 0 < threshold <= 1:
             raise InputError(f"threshold={threshold} must be above 0 and at most 1")
@@ -68,7 +69,9 @@ class Detector:
         self.nms = model.spec.nms
         self.threshold = model.threshold if threshold is None else threshold
         self.geometry = ModelGeometry(model.spec, site, model.scale_for(site.rig))
-        self.backend = TorchBackend(model, self.geometry, pick_device(device), precision)
+        self.backend = TorchBackend(
+            model, self.geometry, pick_device(device), precision, every_cell
+        )
 
     @classmethod
     def load(
@@ -79,11 +82,12 @@ class Detector:
         device: str = "auto",
         precision: Precision = "auto",
         other_site: bool = False,
+        every_cell: bool = False,
     ) -> Self:
         """`scene` may be a scene file. Its cameras need no `frames`, and no stream is opened."""
         site = scene.site if isinstance(scene, Scene) else SceneReader(scene).site()
         model = TrainedModel.load(Path(checkpoint).expanduser())
-        return cls(model, site, threshold, device, precision, other_site)
+        return cls(model, site, threshold, device, precision, other_site, every_cell)
 
     @property
     def grid(self) -> Grid:

@@ -43,7 +43,13 @@ class ByModel:
         self._scoring = scoring
         lowest = min(self.threshold, THRESHOLDS[0]) if scoring else self.threshold
         self._detector = Detector(
-            model, scene.site, lowest, settings.device, settings.precision, settings.other_site
+            model,
+            scene.site,
+            lowest,
+            settings.device,
+            settings.precision,
+            settings.other_site,
+            settings.every_cell,
         )
         self.grid = self._detector.grid
 

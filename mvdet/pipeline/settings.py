@@ -37,6 +37,8 @@ class _Finding(FramesSettings):
     """A model from `adapt` or `train`."""
     threshold: float | None = Field(default=None, gt=0, le=1)
     """The score from which a person counts. By default the checkpoint's, or fusion.threshold."""
+    every_cell: bool = False
+    """For a crop model: score all cells, as the paper does, and not only those near people."""
     track: bool = False
     """Give people identities."""
     fusion: FusionSettings = FusionSettings()

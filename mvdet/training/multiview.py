@@ -21,6 +21,7 @@ from mvdet.training.data.negatives import Cells, cell_examples, hard_cells, with
 from mvdet.training.data.patches import Inference
 from mvdet.training.data.scratch import ScratchFrames
 from mvdet.training.data.splits import TEST_SHARE, first_held_out, split_examples, split_labels
+from mvdet.training.deepmcd.scouting import train_scout
 from mvdet.training.fit import fit, training_device
 from mvdet.training.frames import FrameTask, FrameValidation
 from mvdet.training.settings import Recipe, Sampling
@@ -151,6 +152,8 @@ def train_multiview(
     else:
         sparse = ExampleTask(model, examples, schedule, recipe.sampling, device, recipe.seed)
         scores = fit(model, sparse, schedule.model_copy(update={"train_on_validation": 0}), out)
+    if spec.sampler == "crops" and not rank(schedule):
+        train_scout(model, (training, validation), schedule, recipe.seed)
     whole = spread([frame for frame in labels if frame >= first], schedule.validation_frames)
     if whole and not rank(schedule):
         check = FrameValidation(

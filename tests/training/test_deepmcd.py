@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, in_subprocess, metrics, mvdet, rows
+from helpers import ROOT, in_subprocess, metrics, mvdet, refused, rows
 
+from mvdet import Detector, load_dataset
 from mvdet.formats.images import write_image
+from mvdet.models.samplers import CropSampler
 from mvdet.training.deepmcd.miniatures import write_miniatures
+from mvdet.training.deepmcd.window_task import WindowTask
 
 TINY = (
     *("weights=random", "model.crop.size=32", "model.hidden=[16]", "model.depth=11"),
@@ -21,6 +24,7 @@ TINY = (
         "test_frames=1",
     ),
     *("mono.trainer.epochs=1", "mono.trainer.steps_per_epoch=2", "mono.test_images=1"),
+    "mono.sampling.mined_frames=1",
 )
 
 
@@ -55,8 +59,47 @@ def test_both_stages_learn(run):
     )
     figures = metrics("out")
     assert figures["accuracy_easy"] >= 95 and figures["accuracy"] >= 95 and figures["moda"] >= 70
-    assert figures["moda"] == metrics(run)["moda"] and metrics(run)["miss_rate"] < 80
+    assert figures["moda"] == metrics(run)["moda"] and metrics(run)["miss_rate"] < 60
     assert np.load(next(Path("out/occupancy").glob("*.npy"))).shape == (55, 45)
+
+
+def test_the_scout_finds_the_same_people_with_a_fifth_of_the_crops(run, monkeypatch):
+    scene = load_dataset("epfl_rlc", run / "miniatures/epfl_rlc")
+    images = next(scene.footage.shots([max(scene.labels)])).images
+    crops = []
+    sample = CropSampler.sample
+
+    def counted(self, encoded, plan):
+        crops[-1] += len(plan[0])
+        return sample(self, encoded, plan)
+
+    monkeypatch.setattr(CropSampler, "sample", counted)
+    found = []
+    for every_cell in (True, False):
+        crops.append(0)
+        detector = Detector.load(run / "model.ckpt", scene, every_cell=every_cell)
+        found.append(detector(images).detections.xy)
+    assert len(found[0]) >= 3 and crops[1] < crops[0] / 5
+    np.testing.assert_allclose(found[1], found[0], atol=0.3)
+    assert (detector([*images[:2], None]).occupancy > 0).mean() > 0.5
+
+
+def test_a_stopped_monocular_stage_resumes_with_what_it_had_mined(small, monkeypatch):
+    arguments = "train", *TINY, small[1], "stage=mono", "mono.trainer.epochs=2"
+    mvdet(*arguments, "out=whole")
+    with monkeypatch.context() as patch:
+        batch = WindowTask.batch
+
+        def stopped(self, step, *rest):
+            if step == 2:
+                raise KeyboardInterrupt
+            return batch(self, step, *rest)
+
+        patch.setattr(WindowTask, "batch", stopped)
+        mvdet(*arguments, "out=stopped", code=130)
+    assert len(torch.load("stopped/last.ckpt")["mistakes"][0]) > 0
+    mvdet(*arguments, "out=stopped", "resume=true")
+    torch.testing.assert_close(psi("stopped/model.ckpt"), psi("whole/model.ckpt"))
 
 
 @pytest.mark.parametrize("freeze", [True, False])
@@ -75,7 +118,7 @@ def test_psi_starts_from_the_monocular_weights_and_changes_only_when_unfrozen(fr
     [
         ["trainer.optimizer=adadelta", "trainer.lr=null", "trainer.penalty=l1", "data.views=[2,0]"],
         ["trainer.optimizer=rmsprop", "trainer.penalty=l2", "model.crop.shape=warp"],
-        ["model.head=forest", "model.trees=3"],
+        ["model.head=forest", "model.trees=3", "sampling.hard_from=boxes"],
         ["model.head=tree", "model.nms.view=cam2"],
     ],
 )
@@ -100,36 +143,36 @@ def test_the_fast_model_runs_the_same_two_stages(small):
     assert {"miss_rate", "accuracy", "moda"} <= metrics("out").keys()
 
 
-def test_other_monocular_sets(small, world):
+def test_the_flags_of_epfl_rlc_are_a_monocular_set(small):
     mvdet("train", *TINY, "stage=mono", "mono.data=epfl_rlc", f"mono.{small[0]}", "out=flags")
     assert "mono_auc" in metrics("flags")
-    lines = []
-    for frame in range(10):
-        picture = world.render(0, frame)
-        write_image(Path(f"mot/img1/{frame + 1:06d}.jpg"), picture.image)
-        lines += [
-            f"{frame + 1},1,{b[0]},{b[1]},{b[2] - b[0]},{b[3] - b[1]},1,1,1\n"
-            for b in picture.boxes[picture.shown > 0]
-        ]
-    Path("mot/gt").mkdir()
-    Path("mot/gt/gt.txt").write_text("".join(lines))
-    Path("proposals.txt").write_text(
-        "".join(lines) + "".join(f"{n},1,5,5,30,80,1,1,1\n" for n in range(1, 11))
-    )
+
+
+def test_proposals_are_ranked_by_a_trained_network_and_not_by_a_random_one(run, world):
+    """Four in five of the proposals are beside a person."""
+    labels = []
+    proposals = []
+    for frame in range(1, 11):
+        picture = world.render(0, 9 * frame)
+        write_image(Path(f"mot/img1/{frame:06d}.jpg"), picture.image)
+        for box, shown in zip(picture.boxes, picture.shown, strict=True):
+            left, top, width, height = *box[:2], *(box[2:] - box[:2])
+            if shown > 0:
+                labels.append(f"{frame},1,{left},{top},{width},{height},1,1,{shown}\n")
+                beside = left + width * np.array([-3, -0.7, 0, 0.7, 3])
+                proposals += [f"{frame},-1,{x},{top},{width},{height},1\n" for x in beside]
+    for name, lines in (("gt", labels), ("det", proposals)):
+        Path("mot", name).mkdir()
+        Path("mot", name, f"{name}.txt").write_text("".join(lines))
     backbone = "model.backbone=alexnet", "model.depth=13", "model.crop.size=128"
-    mvdet(
-        "train",
-        *TINY,
-        *backbone,
-        "stage=mono",
-        "mono.data=mot",
-        "mono.data.path=mot",
-        "mono.data.proposals=proposals.txt",
-        "out=out",
-    )
-    assert (
-        metrics("out")["miss_rate"] < 10
-    )  # The proposals hold every person; NMS drops the hidden.
+    source = "mono.data=mot", "mono.data.path=mot", "mono.data.proposals=det"
+    mvdet("train", *TINY, *backbone, "stage=mono", *source, "mono.test_images=2", "out=random")
+    scoring = "evaluate", "data=mot", "data.path=mot", "data.test_share=1"
+    for name, folder in (("random", "random"), ("trained", run / "mono")):
+        mvdet(*scoring, "data.proposals=det", f"checkpoint={folder}/model.ckpt", f"out={name}-out")
+    assert metrics("trained-out")["miss_rate"] < 30 and metrics("random-out")["miss_rate"] > 70
+    assert "add data.proposals=" in refused(*scoring, "checkpoint=random/model.ckpt")
+    assert "several cameras" in refused(*scoring, f"checkpoint={run}/model.ckpt")
 
 
 @pytest.mark.parametrize(
