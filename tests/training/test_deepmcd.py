@@ -97,7 +97,11 @@ def test_a_stopped_monocular_stage_resumes_with_what_it_had_mined(small, monkeyp
 
         patch.setattr(WindowTask, "batch", stopped)
         mvdet(*arguments, "out=stopped", code=130)
-    assert len(torch.load("stopped/last.ckpt")["mistakes"][0]) > 0
+    last = torch.load("stopped/last.ckpt")
+    assert len(last["mistakes"][0]) > 0
+    with monkeypatch.context() as patch:  # As 0.1.0 wrote it.
+        patch.setattr("mvdet.training.fit.read_checkpoint", lambda _: last | {"windows": None})
+        assert "Start a new run" in refused(*arguments, "out=stopped", "resume=true")
     mvdet(*arguments, "out=stopped", "resume=true")
     torch.testing.assert_close(psi("stopped/model.ckpt"), psi("whole/model.ckpt"))
 
