@@ -32,6 +32,7 @@ class CoarseToFine:
         self._shape = geometry.padded_grid.shape
         self._cylinders = geometry.cylinders[:, order]
         visible = self._cylinders.visible
+        self._visible = torch.tensor(visible, device=device)
         views = np.nonzero(visible)[1]
         boxes, offsets = coarse_boxes(self._cylinders.boxes())
         self._offsets = torch.from_numpy(offsets).to(device)
@@ -56,8 +57,7 @@ class CoarseToFine:
         assert scout is not None
         chunks = self._embeddings(encoded, self._coarse)
         summaries = torch.cat([scout.summarise(embeddings[:, 0]) for embeddings, _ in chunks])
-        visible = torch.tensor(self._cylinders.visible, device=self._device)
-        logits = scout(summaries[self._coarse_of_cell], self._offsets, visible)
+        logits = scout(summaries[self._coarse_of_cell], self._offsets, self._visible)
         return np.asarray((logits >= 0).cpu()).reshape(self._shape)
 
     def _scored(self, encoded: Tensor, cells: Array) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.geometry.camera import Size
 
-STRIDE = 0.4
+_STRIDE = 0.4
 """Window heights between neighbours. A square crop then still holds the whole of a person."""
-SCALE_STEP = 0.45
+_SCALE_STEP = 0.45
 """The logarithm of the ratio of two windows' heights. Some window is within 25% of each person."""
 _SMALLEST_PERCENTILE = 1
 """Of the labels' heights. Smaller windows would be most of the work, and find almost nobody."""
@@ -50,11 +50,11 @@ class Windows(NamedTuple):
 
     def covering(self, size: Size) -> Array:
         """(N, 4) windows all over a picture, from the least height to the picture's own."""
-        levels = [np.empty((0, 4))]
-        span = max(np.log(size[1] / self.least_height), SCALE_STEP)
-        for smallest in self.least_height * np.exp(np.arange(0, span, SCALE_STEP)):
-            height = smallest * np.exp(SCALE_STEP / 2)
-            stride = STRIDE * height
+        levels = []
+        span = max(np.log(size[1] / self.least_height), _SCALE_STEP)
+        for smallest in self.least_height * np.exp(np.arange(0, span, _SCALE_STEP)):
+            height = smallest * np.exp(_SCALE_STEP / 2)
+            stride = _STRIDE * height
             # Each stands in the middle of its stretch. People may be cut by the sides.
             columns = _stretches(0, size[0], stride)
             rows = _stretches(smallest / 2, size[1] - smallest / 2, stride)
@@ -70,7 +70,7 @@ class Windows(NamedTuple):
 
     def near(self, boxes: Array, reach: Array, rng: np.random.Generator) -> Array:
         """A window about each box. A `reach` of 1 is as far off as the nearest of `covering`."""
-        furthest = np.array([STRIDE, STRIDE, SCALE_STEP]) / 2 / _MOVE_UNIT
+        furthest = np.array([_STRIDE, _STRIDE, _SCALE_STEP]) / 2 / _MOVE_UNIT
         return self.moved(boxes, rng.uniform(-1, 1, (len(boxes), 3)) * furthest * reach[:, None])
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mvdet.detections import Array, Boxes
+from mvdet.geometry.polygons import box_iou
 
 LEAST_VISIBLE = 0.65
 """The share of a person that must show for them to count, as in Caltech's Reasonable subset."""
@@ -88,6 +89,10 @@ class Truth(NamedTuple):
 
     people: Array
     ignore: Array
+
+    def overlaps(self, boxes: Array) -> Array:
+        """The IoU of each of (N, 4) boxes with the person whom it overlaps most."""
+        return box_iou(boxes, self.people).max(axis=1, initial=0)
 
 
 @dataclass(frozen=True, eq=False)

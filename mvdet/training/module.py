@@ -27,7 +27,7 @@ _WARM_UP = 0.05
 _MOVE_WEIGHT = 0.5
 """Of the loss on a window's move, beside that on its score."""
 _SMALL_MOVE = 0.2
-"""Below which that loss is squared: about the disagreement between two labellers."""
+"""Below which that loss is squared: 3% of a window's height, or about two of its crop's pixels."""
 
 
 def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float) -> Tensor:

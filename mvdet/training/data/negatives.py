@@ -1,7 +1,8 @@
 """Making sparse examples: free cells, and DeepMCD's two kinds of hard negative."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -23,10 +24,11 @@ _SHIFT = (0.75, 1.5)
 _ON_A_PERSON = 0.35
 """The IoU from which a free cell's box shows a person. At 0.5, mixed cells would be too rare."""
 _HARD_CELLS = {Kind.SHIFTED: 4, Kind.MIXED: 2}
-"""The most for each person. Each is embedded, and more change nothing."""
+"""The most for each person. Each takes time to embed."""
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Cells:
     """A site's cells, from which examples are drawn."""
 
     read: Callable[[int, int], Array]
@@ -34,7 +36,7 @@ class Cells(NamedTuple):
     boxes: Array
     """(cells, V, 4), NaN where a view cannot see the cell."""
 
-    @property
+    @cached_property
     def seen(self) -> Array:
         return np.isfinite(self.boxes[..., 0]).sum(axis=1) > 0
 

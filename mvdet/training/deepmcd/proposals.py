@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mvdet.detections import Array
-from mvdet.geometry.polygons import box_area, box_intersection, box_iou
+from mvdet.geometry.polygons import box_area, box_intersection
 from mvdet.scene.examples import Examples, ImageSet, Kind, Truth
 
 POSITIVE_OVERLAP = 0.5
@@ -17,7 +17,7 @@ _LEAST_AREA = 4
 
 def is_known(boxes: Array, truth: Truth) -> Array:
     """Which boxes may be trained on: those of a person, and those clear of regions to ignore."""
-    is_person = box_iou(boxes, truth.people).max(axis=1, initial=0) >= POSITIVE_OVERLAP
+    is_person = truth.overlaps(boxes) >= POSITIVE_OVERLAP
     in_region = box_intersection(boxes, truth.ignore).max(axis=1, initial=0)
     return is_person | (in_region < _IGNORED_SHARE * box_area(boxes))
 
@@ -31,7 +31,7 @@ def proposal_examples(images: ImageSet, negatives_per_image: int, rng: Generator
     for frame, truth in images.training.items():
         candidates = np.vstack([truth.people, images.proposals(frame).xyxy])
         candidates = candidates[(box_area(candidates) > _LEAST_AREA) & is_known(candidates, truth)]
-        positive = box_iou(candidates, truth.people).max(axis=1, initial=0) >= POSITIVE_OVERLAP
+        positive = truth.overlaps(candidates) >= POSITIVE_OVERLAP
         negative = rng.permutation(np.flatnonzero(~positive))[:negatives_per_image]
         rows = np.concatenate([np.flatnonzero(positive), negative])
         frames.append(np.full((len(rows), 1), frame))

@@ -23,7 +23,7 @@ _BATCH = (21, 43)
 """People and free cells, as in the head's default batch."""
 _STEPS = 800
 _RATE = 0.001
-"""Adam's at first; it falls to 0. So small a network has converged by then."""
+"""Adam's at first; it falls to 0. Longer training made the scout miss more people."""
 _MISSED_SHARE = 0.05
 """Of the validation people, whose own cell it may pass over. The search climbs from a neighbour."""
 _HIGHEST_CUT = -1

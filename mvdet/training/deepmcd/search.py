@@ -16,7 +16,7 @@ from mvdet.scene.examples import Examples
 from mvdet.training.data.patches import Inference
 
 _LOOKS = 3
-"""At a window: where it lies, and after each of two moves. A third move changes little."""
+"""At a window: where it lies, and after each of two moves. The last look gives its score."""
 _LEAST_OVERLAP = 0.08
 """The predicted IoU from which a window is followed. A person's nearest has 0.2 or more."""
 _SAME_PLACE = 0.7

@@ -50,14 +50,10 @@ class _Picture(NamedTuple):
     windows: Array
 
 
-def _overlaps(windows: Array, truth: Truth) -> Array:
-    return box_iou(windows, truth.people).max(axis=1, initial=0)
-
-
 def _moves(windows: Array, truth: Truth) -> Array:
     """(N, 3) onto the person whom each overlaps most; NaN where it shows too little of anyone."""
     moves = np.full((len(windows), 3), np.nan)
-    near = _overlaps(windows, truth) >= _MOVES_FROM
+    near = truth.overlaps(windows) >= _MOVES_FROM
     if near.any():
         person = box_iou(windows[near], truth.people).argmax(axis=1)
         moves[near] = moves_onto(windows[near], truth.people[person])
@@ -77,7 +73,7 @@ def _examples(pictures: list[_Picture]) -> tuple[Examples, Array]:
     """All their windows, and the IoU of each."""
     index = np.repeat(np.arange(len(pictures)), [len(picture.windows) for picture in pictures])
     windows = np.concatenate([picture.windows for picture in pictures])
-    overlaps = np.concatenate([_overlaps(picture.windows, picture.truth) for picture in pictures])
+    overlaps = np.concatenate([picture.truth.overlaps(picture.windows) for picture in pictures])
     return Examples.in_pictures([picture.image for picture in pictures], index, windows), overlaps
 
 
@@ -113,7 +109,7 @@ class WindowTask:
         people = rng.choice(truth.people, _TRIES * count)
         reach = _HIT_REACH * rng.random(len(people)) if are_hits else _MISS_REACH
         windows = self._windows.near(people, np.broadcast_to(reach, len(people)), rng)
-        is_hit = _overlaps(windows, truth) >= POSITIVE_OVERLAP
+        is_hit = truth.overlaps(windows) >= POSITIVE_OVERLAP
         return windows[(is_hit == are_hits) & is_known(windows, truth)][:count]
 
     def _fresh(self, frame: int, counts: Sequence[int], rng: Generator) -> _Picture:
@@ -122,7 +118,7 @@ class WindowTask:
         truth = self._images.training[frame]
         anywhere = rng.choice(self._windows.covering(size_of(image)), _TRIES * far)
         anywhere = self._windows.near(anywhere, np.ones(len(anywhere)), rng)
-        is_free = (_overlaps(anywhere, truth) < POSITIVE_OVERLAP) & is_known(anywhere, truth)
+        is_free = (truth.overlaps(anywhere) < POSITIVE_OVERLAP) & is_known(anywhere, truth)
         parts = self._about(truth, hits, True, rng), self._about(truth, near, False, rng)
         return _Picture(image, truth, np.vstack([*parts, anywhere[is_free][:far]]))
 
@@ -174,7 +170,7 @@ class WindowTask:
             truth = self._images.training[frame]
             looks = [asked for asked, _ in search.looks(self._images.read(0, frame))]
             windows = np.concatenate([look.xyxy for look in looks])
-            overlaps = _overlaps(windows, truth)
+            overlaps = truth.overlaps(windows)
             excess = np.concatenate([look.score for look in looks]) - overlaps
             wrong = (excess > _MISTAKE) & (overlaps < POSITIVE_OVERLAP) & is_known(windows, truth)
             worst = windows[wrong][np.argsort(-excess[wrong])[:_MINED_PER_PICTURE]]
