@@ -75,9 +75,7 @@ class _Stream(threading.Thread):
             self.stopped.wait(_RETRY)
 
     def _receive(self) -> None:
-        with av.open(
-            self.url, options=_OPTIONS, timeout=TIMEOUT, metadata_errors="replace"
-        ) as container:
+        with av.open(self.url, options=_OPTIONS, timeout=TIMEOUT) as container:
             stream = container.streams.video[0]
             stamped = has_clock(container)
             if stamped and not self.rate:

@@ -97,7 +97,7 @@ class VideoFile:
 
     def _open(self) -> av.container.InputContainer:
         self.close()
-        self._container = av.open(str(self.path.absolute()), metadata_errors="replace")
+        self._container = av.open(str(self.path.absolute()))
         if not self._container.streams.video:
             raise InputError("it holds no video")
         self._stream = self._container.streams.video[0]

@@ -34,7 +34,7 @@ def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
     pipe = _Pipe()
     container = av.open(pipe, "w", "mp4", _FRAGMENTS)  # type: ignore[call-overload]
     stream = container.add_stream("libx264", options=_ENCODER)
-    stream.pix_fmt = "yuv420p"
+    stream.codec_context.pix_fmt = "yuv420p"
     stream.codec_context.time_base = Fraction(1, 1000)
     last: tuple[int, int] | None = None  # The last frame's own time, and its time in the video.
 
@@ -43,7 +43,7 @@ def video_writer(path: Path) -> Iterator[Callable[[Array, float], None]]:
         even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
         now = round(1000 * seconds)
         if last is None:
-            stream.width, stream.height = size_of(even)
+            stream.codec_context.width, stream.codec_context.height = size_of(even)
         last = now, last[1] + min(max(now - last[0], 1), _LONGEST_PAUSE) if last else 0
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), format="rgb24")
         frame.pts = last[1]

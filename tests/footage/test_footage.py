@@ -29,8 +29,8 @@ def video(name, images, rate=10, codec="libx264", rotation=0):
         stream = container.add_stream(
             codec, Fraction(rate), options={"g": "6", "sc_threshold": "0"}
         )
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if rotation:
             stream.set_display_rotation(rotation)
         for image in images:

@@ -78,7 +78,7 @@ class Publisher(threading.Thread):
         with av.open(self.url, "w", format="rtsp", options=self.options) as container:
             options = {"preset": "ultrafast", "tune": "zerolatency", "g": "1", "qp": "20"}
             stream = container.add_stream("libx264", 10, options=options)
-            stream.height, stream.width = self.images[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = self.images[0].shape[:2]
             start = time.monotonic()
             for count in itertools.count():
                 image = self.images[int(time.monotonic() * 10) % len(self.images)]

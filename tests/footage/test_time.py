@@ -33,7 +33,7 @@ def film(name, numbers, rate=25, first=0, skip=0, options=None, tags=None, mirro
         container.metadata.update(tags or {})
         settings = {"x264-params": "keyint=12:scenecut=0:b-adapt=0:repeat-headers=1"}
         stream = container.add_stream("libx264", Fraction(rate), options=options or settings)
-        stream.width, stream.height, packets = 160, 48, []
+        stream.codec_context.width, stream.codec_context.height, packets = 160, 48, []
         if mirror:
             stream.set_display_rotation(0, hflip=True)
         for index, number in enumerate(numbers):
@@ -176,3 +176,9 @@ def test_a_wrong_rate_is_mended_by_the_cameras_own_fps(site):
         camera["fps"] = 7
     (shot,) = scene_file.read(save_scene(content)).footage.shots([7])
     assert (shot.time, shot.date.isoformat()) == (pytest.approx(1), "2026-03-01T09:00:01+01:00")
+
+
+def test_a_tag_in_another_encoding_does_no_harm():
+    path = film("tagged.mkv", range(5), tags={"title": "cafe"})
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    assert number_in(open_source(path).read(3)) == 3
