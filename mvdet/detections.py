@@ -12,7 +12,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class _Rows:
+class Rows:
     """Parallel arrays with a row per person. Indexing filters all of them together.
 
     A keyword-only field belongs to the whole set, and is not filtered.
@@ -36,7 +36,7 @@ class _Rows:
 
 
 @dataclass(frozen=True)
-class Detections(_Rows):
+class Detections(Rows):
     """People on the floor. Labels are detections with a score of 1."""
 
     xy: Array = field(default_factory=lambda: np.empty((0, 2)))
@@ -63,7 +63,7 @@ class Detections(_Rows):
 
 
 @dataclass(frozen=True)
-class Boxes(_Rows):
+class Boxes(Rows):
     """People in one image."""
 
     xyxy: Array = field(default_factory=lambda: np.empty((0, 4)))

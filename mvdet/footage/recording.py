@@ -14,6 +14,7 @@ from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.footage import Footage, Shot, Source, date_at, frame_rate
 from mvdet.footage.absent import NoFootage
+from mvdet.footage.selection import nearest
 from mvdet.geometry.camera import same_shape, size_of
 from mvdet.runtime.threads import map_ahead
 
@@ -64,10 +65,11 @@ class Recording:
         self.start, delays = _common_start(self.sources, start)
         self.offsets = np.add(offsets or 0.0, delays).tolist()
         self.rates = [rate or fps or 1 for rate in own_rates]
-        self._clocks = [
+        self.clocks = [
             offset + (source.numbers / rate if source.times is None else source.times)
             for source, offset, rate in zip(self.sources, self.offsets, self.rates, strict=True)
         ]
+        """The time of each camera's pictures."""
         self._check_overlap()
         is_counted = self.sources[0].times is None
         self.numbers, self._times = self._by_numbers() if is_counted else self._by_clock()
@@ -75,7 +77,7 @@ class Recording:
     def _check_overlap(self) -> None:
         views = range(len(self.names))
         for view in [*views[1:], 0] if len(views) > 1 else ():
-            others = (self._clocks[other] for other in views if other != view)
+            others = (self.clocks[other] for other in views if other != view)
             if not any((self._nearest(view, clock) >= 0).any() for clock in others):
                 raise InputError(
                     f"camera '{self.names[view]}' has no frame at the same time as any other. "
@@ -99,7 +101,7 @@ class Recording:
         return numbers, offset + numbers / rate
 
     def _by_clock(self) -> tuple[Array, Array]:
-        own = self._clocks[0]
+        own = self.clocks[0]
         added = self._missed(own)
         if self.sources[0].start is None:
             # Labels count from a lone video's first frame, so none can come before it.
@@ -121,7 +123,7 @@ class Recording:
         shortest = 0 if self.sources[0].start else max(_OUTAGE, _OUTAGE_FRAMES * usual)
         edges = np.concatenate([[-np.inf], own, [np.inf]])
         found = [np.empty(0)]
-        for view, clock in enumerate(self._clocks[1:], 1):
+        for view, clock in enumerate(self.clocks[1:], 1):
             after = np.searchsorted(own, clock) + 1
             before = edges[after - 1]
             following = edges[after]
@@ -135,10 +137,8 @@ class Recording:
         return np.unique(np.concatenate(found))
 
     def _nearest(self, view: int, times: Array) -> Array:
-        clock = self._clocks[view]
-        after = np.minimum(np.searchsorted(clock, times), len(clock) - 1)
-        before = np.maximum(after - 1, 0)
-        index = np.where(times - clock[before] <= clock[after] - times, before, after)
+        clock = self.clocks[view]
+        index = nearest(clock, times)
         tolerance = 0.5001 / self.rates[view]
         if self.sources[view].times is not None:
             tolerance = min(_JITTER * tolerance, _FARTHEST)
@@ -245,7 +245,5 @@ def recorded(footage: Footage, job: str) -> Recording:
     if isinstance(footage, NoFootage):
         footage.refuse()
     if not isinstance(footage, Recording):
-        raise InputError(
-            f"{job} needs recorded footage, not live streams; record them to files first"
-        )
+        raise InputError(f"{job} needs recorded footage that labels refer to, not live streams")
     return footage

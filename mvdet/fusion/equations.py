@@ -13,7 +13,7 @@ from mvdet.detections import Array
 from mvdet.geometry.camera import Camera, lift
 from mvdet.geometry.person import PERSON_WIDTH, PRIOR_HEIGHT
 
-_DEPTH = 0.14
+BODY_DEPTH = 0.14
 """Metres by which toes and crown reach past a person's axis, as seen from above."""
 _SPREAD = np.array([0.09, 0.06, 0.05])
 """Metres, at right angles to the ray, of the middle, the feet and the head."""
@@ -42,10 +42,21 @@ class Equations(NamedTuple):
     feet: Array
     """(N, 2): the floor under the middle of each box's lower edge."""
     valid: Array
+    ends: Array
+    """(N, 2, 2) pixels at which each box ends, at the feet and at the head."""
+    down: Array
+    """(N, 2): the direction from the head to the feet in the picture."""
+    spread: Array
+    """(N, 3) radians by which the middle, the feet and the head may be off."""
 
 
-def box_equations(camera: Camera, boxes: Array, origin: Array) -> Equations:
-    """For (N, 4) boxes. A state's x and y count from `origin`."""
+def box_equations(
+    camera: Camera, boxes: Array, origin: Array, is_hidden: Array | None = None
+) -> Equations:
+    """For (N, 4) boxes. A state's x and y count from `origin`.
+
+    The boxes are of one picture, unless `is_hidden` says whose feet others hide.
+    """
     middle = (boxes[:, :2] + boxes[:, 2:]) / 2
     ray, valid = camera.rays(middle)
     down = _down(camera, ray)
@@ -68,25 +79,28 @@ def box_equations(camera: Camera, boxes: Array, origin: Array) -> Equations:
     sideways = one_side_cut * outwards * missing_width / 2
 
     is_squat = distance_by_width < _SQUAT * distance_by_length
-    is_hidden = _hidden(boxes, edges[0], down)
+    if is_hidden is None:
+        is_hidden = hidden_feet(boxes, edges[0], down)
     doubt_of_feet = 1 + _DOUBT_IF_HIDDEN * is_hidden + _DOUBT_IF_SQUAT * is_squat
     spread = np.hypot(_SPREAD, _SPREAD_PER_METRE * distance[:, None])
     spread[:, 0] *= 1 + one_side_cut
     spread[:, 1] *= np.where(feet_cut, _DOUBT_IF_CUT, doubt_of_feet)
     spread[:, 2] *= np.where(head_cut, _DOUBT_IF_CUT, 1)
+    angles = spread / distance[:, None]
     spread = np.column_stack([spread, _DISTANCE_SPREAD * distance])
 
     # Each equation puts a point of the person on a plane: normal . (point - camera) = offset.
     normals = np.stack([across, np.cross(across, foot), np.cross(across, head), ray], axis=1)
-    toes = _DEPTH * np.abs(foot[:, 2])
-    crown = -_DEPTH * np.abs(head[:, 2])
+    toes = BODY_DEPTH * np.abs(foot[:, 2])
+    crown = -BODY_DEPTH * np.abs(head[:, 2])
     offsets = np.stack([sideways, toes, crown, distance], axis=1)
     rows = normals * _SHARE_OF_STATE
     values = normals @ (camera.centre - lift(origin)) + offsets
 
     feet, below_horizon = camera.to_floor(edges[0])
     valid = valid & (below_horizon | feet_cut)
-    return Equations(rows / spread[..., None], values / spread, feet, valid)
+    ends = edges[:2].swapaxes(0, 1)
+    return Equations(rows / spread[..., None], values / spread, feet, valid, ends, down, angles)
 
 
 def _unit(vectors: Array) -> Array:
@@ -120,7 +134,7 @@ def _edges(boxes: Array, middle: Array, down: Array) -> Array:
     return middle + directions * reaches.min(axis=-1, keepdims=True)
 
 
-def _hidden(boxes: Array, feet: Array, down: Array) -> Array:
+def hidden_feet(boxes: Array, feet: Array, down: Array) -> Array:
     """Whether each box's feet lie in the box of someone nearer, so that it may end too early."""
     inside = ((feet[:, None] >= boxes[:, :2]) & (feet[:, None] <= boxes[:, 2:])).all(axis=-1)
     nearer = ((feet - feet[:, None]) * down[:, None]).sum(axis=-1) > 0

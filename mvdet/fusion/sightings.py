@@ -17,6 +17,19 @@ _PRIOR = np.outer(_PRIOR_ROW, _PRIOR_ROW) + 1e-12 * np.eye(4)
 """That a person is of the usual height, as a quadratic form in (state, 1). It is never singular."""
 
 
+def quadratic_forms(rows: Array, values: Array) -> Array:
+    """(N, 4, 4): each box's chi-square as a form in (state, 1). Those of one person add up."""
+    augmented = np.dstack([rows, -values])
+    return augmented.mT @ augmented
+
+
+def best_states(forms: Array) -> tuple[Array, Array]:
+    """The state that fits each of (N, 4, 4) forms, and its chi-square."""
+    total = _PRIOR + forms
+    state = -np.linalg.solve(total[:, :3, :3], total[:, :3, 3:])[..., 0]
+    return state, total[:, 3, 3] + (total[:, 3, :3] * state).sum(axis=1)
+
+
 @dataclass(frozen=True)
 class Sightings:
     """All boxes of one frame. States are (x, y, height), with x and y counted from `origin`."""
@@ -37,7 +50,7 @@ class Sightings:
         parts = []
         for view, (camera, boxes) in enumerate(zip(rig, found, strict=True)):
             boxes = boxes or Boxes()
-            rows, values, feet, valid = box_equations(camera, boxes.xyxy, origin)
+            rows, values, feet, valid, *_ = box_equations(camera, boxes.xyxy, origin)
             columns = (np.full(len(boxes), view), boxes.xyxy, boxes.score, rows, values, feet)
             parts.append([column[valid] for column in columns])
         views, xyxy, score, rows, values, feet = map(np.concatenate, zip(*parts, strict=True))
@@ -52,15 +65,12 @@ class Sightings:
 
     @cached_property
     def _forms(self) -> Array:
-        """(N + 1, 4, 4): each box's chi-square as a quadratic form in (state, 1). The last is 0."""
-        augmented = np.dstack([self.rows, -self.values])
-        return np.concatenate([augmented.mT @ augmented, np.zeros((1, 4, 4))])
+        """(N + 1, 4, 4). The last is 0."""
+        return np.concatenate([quadratic_forms(self.rows, self.values), np.zeros((1, 4, 4))])
 
     def solve(self, groups: Array) -> tuple[Array, Array]:
         """The state that fits each row of box indices (-1 for none), and its chi-square."""
-        total = _PRIOR + self._forms[groups].sum(axis=1)
-        state = -np.linalg.solve(total[:, :3, :3], total[:, :3, 3:])[..., 0]
-        return state, total[:, 3, 3] + (total[:, 3, :3] * state).sum(axis=1)
+        return best_states(self._forms[groups].sum(axis=1))
 
     def misfit(self, states: Array, boxes: Array) -> Array:
         """(states, boxes) chi-squares."""

@@ -1,5 +1,7 @@
 """How much a rig looks like one that somebody would put up, to choose between readings of it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mvdet.detections import Array
@@ -42,6 +44,13 @@ def _footprint(camera: Camera) -> Array:
     xy, below_horizon = camera.to_floor(_SAMPLES * camera.size)
     near = np.linalg.norm(xy - camera.centre[:2], axis=1) < _FARTHEST * camera.centre[2]
     return xy[below_horizon & near]
+
+
+def shared_floor(camera: Camera, others: Sequence[Camera]) -> float:
+    """The share of its picture of the floor that any of the others shows too."""
+    floor = lift(_footprint(camera))
+    is_shared = np.any([other.project(floor)[1] for other in others], axis=0)
+    return float(is_shared.sum() / max(len(floor), 1))
 
 
 def aim(rig: Rig, area: Grid | None) -> Array:

@@ -18,6 +18,7 @@ from mvdet.geometry.grid import Grid
 from mvdet.geometry.lens import FisheyeLens, OpenCVLens, TsaiLens
 from mvdet.geometry.polygons import box_iou, in_polygon
 from mvdet.geometry.rig import Rig
+from mvdet.geometry.similarity import Similarity
 
 seeds = st.integers(0, 10_000)
 RIG = ring_rig(GRID, 4, (640, 360))
@@ -151,3 +152,18 @@ def test_in_polygon_agrees_with_opencv(seed):
 def test_box_iou():
     iou = box_iou(np.array([[0, 0, 2, 2]]), np.array([[1, 0, 3, 2], [5, 5, 6, 6], [0, 0, 2, 2]]))
     np.testing.assert_allclose(iou, [[1 / 3, 0, 1]])
+
+
+@given(st.integers(0, 2**32 - 1), st.booleans())
+def test_a_similarity_is_found_again_and_moves_cameras_with_the_floor(seed, mirrors):
+    rng = np.random.default_rng(seed)
+    factor = rng.uniform(0.5, 2) * np.exp(1j * rng.uniform(0, 7))
+    motion = Similarity(factor, complex(*rng.normal(0, 50, 2)), mirrors)
+    xy = rng.uniform(-3, 3, (12, 2))
+    target = motion(xy)
+    assert np.allclose(motion.inverse(target), xy)
+    target[0] += 5
+    assert np.allclose(Similarity.between(xy, target, mirrors, 0.05)(xy), motion(xy), atol=0.01)
+    camera = Camera.looking_at("a", np.array([8, 1, 3.0]), np.zeros(3), (640, 480))
+    moved = motion.camera(camera).project(lift(motion(xy), motion.scale))[0]
+    assert np.allclose(moved, camera.project(lift(xy, 1))[0])
