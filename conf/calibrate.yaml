@@ -1,3 +1,4 @@
 defaults:
   - calibrate_defaults
+  - data: scene
   - _self_

@@ -7,8 +7,8 @@ from mvdet.errors import Failure, InputError
 from mvdet.runtime.version import __version__
 
 if TYPE_CHECKING:
+    from mvdet.calibration.calibrate import calibrate
     from mvdet.calibration.check import check
-    from mvdet.calibration.points import calibrate
     from mvdet.datasets.loading import load_dataset
     from mvdet.detections import Crossing, Frame, Stay
     from mvdet.pipeline.detect import detect
@@ -31,7 +31,7 @@ _HOMES = {
     "Stay": "detections",
     "Crossing": "detections",
     "check": "calibration.check",
-    "calibrate": "calibration.points",
+    "calibrate": "calibration.calibrate",
     "adapt": "training.adapt",
     "detect": "pipeline.detect",
     "train": "training.train",

@@ -90,7 +90,10 @@ def _subject(code):
 @pytest.mark.usefixtures("demo")
 def test_python_examples(code, world, monkeypatch, capsys):
     name = _subject(code)
-    if name == "calibrate":
+    if name == "calibrate" and "points=" not in code:
+        boxes = {"detector.files": write_box_files(world, Path("boxes"), range(100))}
+        monkeypatch.setitem(vars(library), name, partial(library.calibrate, **boxes))
+    elif name == "calibrate":
         camera = world.rig[0].resized((1920, 1440))
         floor = np.array([[x, y] for x in (2, 3, 4) for y in (1.5, 2.5, 3.5)])
         pixels = camera.project(lift(floor))[0] - [0, 180]

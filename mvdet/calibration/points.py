@@ -1,4 +1,4 @@
-"""`calibrate`: one camera, from pixels whose places on the floor are known."""
+"""One camera, from pixels whose places on the floor are known."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 
 from mvdet.calibration.settings import CalibrateSettings
+from mvdet.detections import Array
 from mvdet.errors import InputError, about
 from mvdet.footage.sources import open_source
 from mvdet.formats.calibration import Calibration, read_calibration
@@ -40,11 +41,10 @@ class PointFit:
         return to_keys(self.camera)
 
 
-def calibrate(**settings: Any) -> PointFit:
-    """Find the pose that fits `points`, and the lens too unless `intrinsics` gives it."""
-    chosen = CalibrateSettings.compose(settings)
-    with Output("calibrate", chosen.plain(), ("points_error.csv", "calibration.yaml")) as output:
-        fit = _fit(Path(chosen.points).expanduser(), _unposed(chosen), not chosen.intrinsics)
+def fit_points(path: Path, settings: CalibrateSettings) -> PointFit:
+    """Find the pose that fits them, and the lens too unless `intrinsics` gives it."""
+    with Output("calibrate", settings.plain(), ("points_error.csv", "calibration.yaml")) as output:
+        fit = _fit(path, _unposed(settings), not settings.intrinsics)
         heading = "# OpenCV's conventions, world to camera, in metres.\n"
         if fit.error is None:
             doubt = f"{len(fit.points)} points leave nothing to check the fit with"
@@ -78,13 +78,20 @@ def _unposed(settings: CalibrateSettings) -> Camera:
         return replace(known, R=np.eye(3), t=np.zeros(3)).camera("camera", frames=size)
 
 
-def _fit(path: Path, lens: Camera, free_lens: bool) -> PointFit:
+def read_points(path: Path, camera: Camera) -> dict[str, Array]:
+    """The columns u, v, x, y and line."""
     table = read_table(path, ("u", "v", "x", "y"))
+    rows = np.column_stack([table[column] for column in "uvxy"])
+    refuse_rows(path, table, np.isnan(rows).any(axis=1), "a cell is empty")
+    outside = ~camera.contains(rows[:, :2], margin=1)
+    refuse_rows(path, table, outside, f"the pixel is outside a picture of {camera.size}")
+    return table
+
+
+def _fit(path: Path, lens: Camera, free_lens: bool) -> PointFit:
+    table = read_points(path, lens)
     pixels = np.column_stack([table["u"], table["v"]])
     floor = np.column_stack([table["x"], table["y"]])
-    refuse_rows(path, table, np.isnan(pixels + floor).any(axis=1), "a cell is empty")
-    outside = ~lens.contains(pixels, margin=1)
-    refuse_rows(path, table, outside, f"the pixel is outside a picture of {lens.size}")
     with about(path):
         camera = solve_pose(lens, pixels, floor, free_lens)
         errors = np.linalg.norm(camera.project(lift(floor))[0] - pixels, axis=1)

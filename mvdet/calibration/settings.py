@@ -1,14 +1,18 @@
 from pydantic import PositiveInt
 
-from mvdet.pipeline.settings import FramesSettings
+from mvdet.pipeline.settings import FramesSettings, StreamSettings
 from mvdet.runs.settings import DataSettings, OutputSettings
 
 
-class CalibrateSettings(OutputSettings):
+class CalibrateSettings(FramesSettings, DataSettings, StreamSettings, OutputSettings):
     command = "calibrate"
 
-    points: str
-    """A CSV with the header u,v,x,y: pixels, and metres on the floor."""
+    pictures: PositiveInt = 400
+    """Of each camera: once the 2D detector has seen so many, no further moments are chosen. So many
+    frames are kept of streams."""
+    points: str | None = None
+    """For one camera, in place of a scene: a CSV with the header u,v,x,y of pixels, and metres on
+    the floor."""
     intrinsics: str | None = None
     """A calibration with K. Without one, the focal length and the distortion are found too."""
     camera: str | None = None
@@ -25,4 +29,4 @@ class CheckSettings(FramesSettings, DataSettings, OutputSettings):
     people: bool = True
     """Compare where and when the cameras see people. This runs the 2D detector."""
     bursts: PositiveInt = 4
-    """Stretches of the footage to compare on, each of 12 frames half a second apart."""
+    """How much to compare on: 12 frames with people in them, for each."""

@@ -34,12 +34,13 @@ COMMANDS = {
         ("data.path=scene.yaml", "data.path=scene.yaml people=false"),
     ),
     "calibrate": Command(
-        "Find a camera's pose from pixels whose floor positions are known.",
-        "calibration.points:calibrate",
+        "Find or mend the cameras' lenses, poses and clocks, from the people who walk by.",
+        "calibration.calibrate:calibrate",
         "calibration.settings:CalibrateSettings",
         (
+            "data.path=scene.yaml out=calibrated",
+            "data.path=scene.yaml start=1000 stop=9000 detector.files=boxes",
             "points=north.csv frames=north.mp4",
-            "points=north.csv size=[1920,1080]",
             "points=north.csv intrinsics=camera_info.yaml",
         ),
     ),

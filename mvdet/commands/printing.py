@@ -15,8 +15,10 @@ def print_result(name: str, result: Any, settings: Any) -> int:
     """Returns the exit code."""
     if name == "check":
         return _print_check(result, settings.people)
-    if name == "calibrate":
+    if name == "calibrate" and settings.points:
         _print_fit(result)
+    elif name == "calibrate":
+        _print_rig(result)
     elif name == "detect":
         print(f"{result.detections} detections in {result.frames} frames")
     elif name == "study":
@@ -51,6 +53,17 @@ def _print_fit(fit: Any) -> None:
     print(f"error {error}; focal length {fit.camera.K[0, 0]:.0f} px{k1}")
     x, y, z = fit.camera.centre
     print(f"the camera is {abs(z):.2f} m up, at x={x:.2f}, y={y:.2f}")
+
+
+def _print_rig(scene: Any) -> None:
+    for camera in scene.rig:
+        x, y, z = camera.centre
+        doubt = scene.uncertainty.get(camera.name)
+        error = "untested" if doubt is None else f"good to about {doubt:.2f} m on the floor"
+        lens = f"focal length {camera.K[0, 0]:.0f} px"
+        print(f"{camera.name}: {z:.2f} m up at x={x:.2f}, y={y:.2f}, {lens}; {error}")
+    if scene.caveat:
+        print(scene.caveat, "For true metres, give a camera its `height`, or floor `points`.")
 
 
 def _print_check(result: Any, on_people: bool) -> int:

@@ -1,6 +1,7 @@
 """Opening the data set that some `data` settings name."""
 
 import inspect
+import logging
 import os
 import pkgutil
 from collections.abc import Mapping
@@ -15,6 +16,9 @@ from mvdet.runtime import presets
 from mvdet.runtime.settings import REQUIRED, merged
 from mvdet.scene import Scene
 from mvdet.scene.examples import ImageSet
+from mvdet.scene.site import UncalibratedSite
+
+log = logging.getLogger(__name__)
 
 SceneLike: TypeAlias = Scene | str | os.PathLike[str] | Mapping[str, Any] | None
 """A scene, or what `Scene.load` takes. With None, the `data` settings name it."""
@@ -49,7 +53,17 @@ def open_data(data: Mapping[str, Any], key: str = "data") -> Scene | ImageSet:
 
 
 def open_scene(data: Mapping[str, Any], given: Scene | ImageSet | None = None) -> Scene:
-    """`given`, or else the scene that `data` names. It must have footage."""
+    """`given`, or else the scene that `data` names. It must have footage and a whole rig."""
+    scene = open_footage(data, given)
+    if isinstance(scene.site, UncalibratedSite):
+        scene.site.refuse()
+    if scene.caveat:
+        log.warning("%s: %s", scene.name, scene.caveat)
+    return scene
+
+
+def open_footage(data: Mapping[str, Any], given: Scene | ImageSet | None = None) -> Scene:
+    """The same, but its cameras need no calibration."""
     scene = given or open_data(data)
     if not isinstance(scene, Scene):
         raise InputError("that data set has single images; it serves as mono.data, not as data")

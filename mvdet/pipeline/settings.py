@@ -30,6 +30,11 @@ class FramesSettings(CommandSettings):
     detector: DetectorSettings = DetectorSettings()
 
 
+class StreamSettings(CommandSettings):
+    wait: PositiveFloat = 900
+    """For streams: the most seconds to wait for enough frames in which something moves."""
+
+
 class _Finding(FramesSettings):
     method: Literal["model", "fusion"] = "model"
     """model needs `checkpoint`; fusion needs no training."""

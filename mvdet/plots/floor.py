@@ -25,11 +25,17 @@ class FloorPlan:
     cameras: Sequence[str] = ()
     zones: Mapping[str, Array] = field(default_factory=dict)
     lines: Mapping[str, Array] = field(default_factory=dict)
+    caveat: str | None = None
 
     @classmethod
     def of(cls, scene: Scene) -> Self:
         return cls(
-            Path(scene.name).name, scene.site.grid, scene.rig.names, scene.zones, scene.lines
+            Path(scene.name).name,
+            scene.site.grid,
+            scene.rig.names,
+            scene.zones,
+            scene.lines,
+            scene.caveat,
         )
 
 

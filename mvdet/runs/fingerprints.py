@@ -10,6 +10,7 @@ from mvdet.detections import Labels
 from mvdet.footage.recording import Recording
 from mvdet.formats.files import digest
 from mvdet.scene import Scene
+from mvdet.scene.site import UncalibratedSite
 
 _HEAD = 2**16
 """Bytes of a camera's first file that stand for its footage, which may go on growing."""
@@ -33,15 +34,16 @@ def _head(path: Path) -> bytes:
 
 def of_scene(scene: Scene) -> dict[str, str]:
     # At one size, since a stream's is not known while it is down.
-    cameras = [camera.resized((1000, 1000)) for camera in scene.rig]
+    cameras = [camera.resized((1000, 1000)) for camera in scene.site.cameras]
     calibrations = [(c.name, c.K, c.R, c.centre, astuple(c.lens), *c.ignore) for c in cameras]
     shapes = [*scene.zones.items(), *scene.lines.items()]
     facts = {
         "the scene's cameras": _of(*(part for parts in calibrations for part in parts)),
-        "the scene's area": _of(scene.site.grid.x, scene.site.grid.y),
         "the scene's zones and lines": _of(*(part for parts in shapes for part in parts)),
         "the scene's test split": _of(str(scene.test_frames)),
     }
+    if not isinstance(scene.site, UncalibratedSite):
+        facts["the scene's area"] = _of(scene.site.grid.x, scene.site.grid.y)
     footage = scene.footage
     if isinstance(footage, Recording):
         rates = np.round(footage.rates, 2)

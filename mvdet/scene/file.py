@@ -28,7 +28,7 @@ from mvdet.geometry.rig import Rig
 from mvdet.scene.readings import Written, build_site
 from mvdet.scene.schema import CameraEntry, SceneFile
 from mvdet.scene.shapes import check_shapes
-from mvdet.scene.site import Site
+from mvdet.scene.site import Site, UncalibratedSite
 
 READER = "mvdet.datasets.scene_file.read"
 """The function that the `data` settings of a scene file name."""
@@ -65,7 +65,7 @@ class SceneReader:
         self.zones = {name: np.array(shape) for name, shape in self.content.zones.items()}
         self.lines = {name: np.array(ends) for name, ends in self.content.lines.items()}
 
-    def _beside(self, text: str) -> Path:
+    def beside(self, text: str) -> Path:
         return _path(self._file.parent if self._file else Path(), text)
 
     def open(self) -> tuple[Footage, Site]:
@@ -80,7 +80,8 @@ class SceneReader:
                 site = self._site(self._known_sizes(), fault)
             else:
                 site = self._site(sizes)
-            check_shapes(site, self.zones, self.lines)
+            if not isinstance(site, UncalibratedSite):
+                check_shapes(site, self.zones, self.lines)
         return footage, site
 
     def site(self) -> Site:
@@ -92,7 +93,7 @@ class SceneReader:
         with about(f"camera '{entry.name}'"):
             if not entry.frames or _is_stream(entry):
                 raise MissingFootage("it has no `frames`")
-            return open_source([self._beside(text) for text in entry.frames], entry.fps)
+            return open_source([self.beside(text) for text in entry.frames], entry.fps)
 
     def _known_sizes(self) -> list[Size | None]:
         sizes: list[Size | None] = []
@@ -159,14 +160,33 @@ class SceneReader:
                     calibration |= Calibration(size=calibration.guessed_size())
                 elif missing and entry.frames:
                     raise missing
+            if missing and not size and calibration.K is None:
+                raise missing
             written.append(Written.of(self.content, entry, calibration, size))
-        return build_site(self.content, written)
+        if all(one.has_pose for one in written):
+            return build_site(self.content, written)
+        return self._uncalibrated(written)
+
+    def _uncalibrated(self, written: list[Written]) -> UncalibratedSite:
+        posed = [one for one in written if one.has_pose]
+        rig = {c.name: c for c in build_site(self.content, posed).rig} if posed else {}
+        cameras = []
+        for one in written:
+            with about(f"camera '{one.entry.name}'"):
+                cameras.append(rig.get(one.entry.name) or one.unposed())
+        first = next(one for one in written if not one.has_pose)
+        lack = "no calibration" if first.calibration.K is None else "no pose in its calibration"
+        cause = (
+            f"{self.name}: camera '{first.entry.name}' has {lack}. Add one, or run "
+            "`mvdet calibrate` on this scene to find it from the people in the footage"
+        )
+        return UncalibratedSite(cause, cameras, list(rig))
 
     def _calibration(self, entry: CameraEntry) -> Calibration:
         given = entry.calibration
         calibration = Calibration()
         for text in given.file:
-            calibration |= read_calibration(self._beside(text), given.camera or entry.name)
+            calibration |= read_calibration(self.beside(text), given.camera or entry.name)
         inline = from_keys(given.model_dump(exclude={"file", "camera"}))
         if given.model and given.dist is None and calibration.lens is not None:
             inline = replace(inline, lens=lens(astuple(calibration.lens), given.model.lower()))
@@ -183,7 +203,7 @@ class SceneReader:
 
     def labels_reader(self) -> Callable[[], Labels] | None:
         own = self.content.labels
-        path = self._labels or (self._beside(own) if own else None)
+        path = self._labels or (self.beside(own) if own else None)
         return partial(read_positions, path) if path else None
 
     def boxes(self, footage: Footage) -> dict[str, BoxLabels]:
@@ -193,7 +213,7 @@ class SceneReader:
             if entry.boxes:
                 recording = recorded(footage, "a camera's `boxes`")
                 first = mot_first_frame(footage, view)
-                boxes = read_boxes(self._beside(entry.boxes), True, first, entry.person_class)
+                boxes = read_boxes(self.beside(entry.boxes), True, first, entry.person_class)
                 own = recording.own_numbers(view, recording.numbers).tolist()
                 pairs = zip(recording.numbers.tolist(), own, strict=True)
                 found[entry.name] = {number: boxes[k] for number, k in pairs if k in boxes}
@@ -202,8 +222,9 @@ class SceneReader:
     def files(self) -> list[Path]:
         cameras = self.content.cameras
         named = [text for entry in cameras for text in (*entry.calibration.file, entry.boxes)]
+        named += [entry.points for entry in cameras if isinstance(entry.points, str)]
         with about(self.name):
-            paths = [self._beside(text) for text in (*named, self.content.labels) if text]
+            paths = [self.beside(text) for text in (*named, self.content.labels) if text]
         return [path for path in (self._file, self._labels, *paths) if path]
 
 

@@ -86,6 +86,22 @@ class Written:
         return _on_floor(camera, floor, self.metres) if floor else camera
 
     @property
+    def has_pose(self) -> bool:
+        """Or a part of one, which is a fault."""
+        return self.calibration.R is not None or self.calibration.t is not None
+
+    def unposed(self) -> Camera:
+        """With its own lens, or else with K as the identity."""
+        calibration = replace(self.calibration, R=np.eye(3), t=np.zeros(3))
+        if calibration.K is None:
+            if self.frames is None:
+                raise InputError("it has neither a calibration nor a picture")
+            calibration = replace(calibration, K=np.eye(3), size=self.frames)
+        camera = replace(self, calibration=calibration, convention=Convention()).camera(None)
+        check_ignored(camera)
+        return camera
+
+    @property
     def is_mirror(self) -> bool:
         """A left-handed world does that, but so do a camera's axes that mirror its picture."""
         R = self.calibration.R

@@ -17,6 +17,7 @@ from mvdet.scene.examples import Examples
 from mvdet.scene.file import SceneReader
 from mvdet.scene.site import Site
 
+ROUGH_SCALE = "Lengths may be 20% off: their scale comes from people's height."
 _FEWEST_INSIDE = 0.25
 """The share of labels in the area, below which they are in another unit."""
 
@@ -43,6 +44,8 @@ class Scene:
     """Those that describe it, beside its footage."""
     source: Mapping[str, Any] = field(default_factory=dict)
     """The `data` settings that open it again, where there are any."""
+    reader: SceneReader | None = field(default=None, repr=False)
+    """Of a scene file, or a dict of its keys."""
 
     @classmethod
     def load(
@@ -72,11 +75,23 @@ class Scene:
             lines=reader.lines,
             files=reader.files(),
             source=reader.source,
+            reader=reader,
         )
 
     @property
     def rig(self) -> Rig:
         return self.site.rig
+
+    @property
+    def uncertainty(self) -> dict[str, float]:
+        """Metres on the floor, by camera, as `calibrate` found them."""
+        cameras = self.reader.content.cameras if self.reader else []
+        return {entry.name: entry.uncertainty for entry in cameras if entry.uncertainty is not None}
+
+    @property
+    def caveat(self) -> str | None:
+        """What every report on it must say."""
+        return ROUGH_SCALE if self.reader and self.reader.content.scale_from else None
 
     @cached_property
     def labels(self) -> Labels:

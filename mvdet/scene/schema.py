@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     ValidationInfo,
@@ -79,7 +80,7 @@ class CalibrationEntry(_Entry):
 
 class CameraEntry(_Entry):
     name: str = Field(min_length=1, max_length=100)
-    calibration: CalibrationEntry
+    calibration: CalibrationEntry = Field(default_factory=CalibrationEntry)
     frames: Paths = Field(default_factory=list)
     fps: Rate | None = None
     offset: float = 0
@@ -90,6 +91,9 @@ class CameraEntry(_Entry):
     ignore: list[Polygon] = Field(default_factory=list)
     boxes: str | None = None
     person_class: int | None = None
+    height: PositiveFloat | None = None
+    points: str | list[tuple[float, float, float, float]] | None = None
+    uncertainty: NonNegativeFloat | None = None
 
     @field_validator("calibration", mode="before")
     @classmethod
@@ -117,6 +121,7 @@ class SceneFile(_Entry):
     axes: AnyCase[Axes] | None = None
     floor_axes: tuple[AnyCase[Axis], AnyCase[Axis]] | None = None
     scale: PositiveFloat | None = None
+    scale_from: AnyCase[Literal["people"]] | None = None
     floor: Floor | None = None
     area: Rectangle | None = None
     fps: Rate | None = None

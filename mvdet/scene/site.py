@@ -1,8 +1,12 @@
 """Cameras and their area, with no footage."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 from mvdet.detections import Array
+from mvdet.errors import InputError
+from mvdet.geometry.camera import Camera
 from mvdet.geometry.coverage import check_coverage, check_heights
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.grid import FloorMask, Grid
@@ -24,6 +28,11 @@ class Site:
         check_heights(self.rig)
         check_coverage(self.rig, self.grid)
 
+    @property
+    def cameras(self) -> Sequence[Camera]:
+        """For their names, sizes and ignored polygons, which need no calibration."""
+        return self.rig
+
     def contains(self, xy: Array) -> Array:
         inside = self.grid.contains(xy)
         return inside if self.floor is None else inside & self.floor.contains(xy)
@@ -40,3 +49,25 @@ class Site:
         """A few thousand positions spread over the floor that counts."""
         xy = self.grid.coarse().centres
         return xy[self.contains(xy)]
+
+
+class UncalibratedSite(Site):
+    """Some cameras have no pose yet. That is a fault once the rig or the area is asked for."""
+
+    def __init__(self, cause: str, cameras: Sequence[Camera], posed: Sequence[str]) -> None:
+        """Of `cameras`, only those named in `posed` have a pose."""
+        self.cause = cause
+        self.posed = posed
+        self._cameras = cameras
+
+    def refuse(self) -> NoReturn:
+        raise InputError(self.cause)
+
+    rig = grid = property(refuse)  # type: ignore[assignment]
+
+    @property
+    def cameras(self) -> Sequence[Camera]:
+        return self._cameras
+
+    def __repr__(self) -> str:
+        return f"UncalibratedSite({self.cause!r})"

@@ -10,6 +10,7 @@ from tqdm import tqdm
 from mvdet.datasets.loading import SceneLike, open_scene, take_scene
 from mvdet.detections import Detections, Labels
 from mvdet.errors import Failure, InputError
+from mvdet.footage.keeping import keep_frames, kept_frames
 from mvdet.footage.recording import recorded
 from mvdet.footage.selection import spread
 from mvdet.formats.positions import read_positions, write_labels
@@ -17,6 +18,7 @@ from mvdet.models.trained import TrainedModel
 from mvdet.pipeline.pipeline import Pipeline
 from mvdet.pipeline.settings import PipelineSettings
 from mvdet.runs import fingerprints
+from mvdet.runs.ledger import remove
 from mvdet.runs.output import Output
 from mvdet.runs.settings import take_object
 from mvdet.scene import Scene, from_frame
@@ -30,6 +32,9 @@ from mvdet.training.stages import LAST, MODEL, MODEL_WRITES, keep, load_init
 log = logging.getLogger(__name__)
 
 LABELS = "model_labels.csv"
+KEPT_FRAMES = "kept_frames"
+_KEPT_SPACING = 1.0
+"""Seconds at least between the frames that are kept of streams, so that people stand elsewhere."""
 _HELD_OUT = 0.1
 """The last share of the frames with people in them, which only measures the agreement."""
 _LEAST_AGREEMENT = 30
@@ -46,11 +51,12 @@ def adapt(scene: SceneLike = None, **settings: Any) -> TrainedModel:
     init = take_object(settings, "init")
     chosen = AdaptSettings.compose(settings)
     check_processes([chosen.trainer])
-    writes = LABELS, *MODEL_WRITES
+    writes = LABELS, KEPT_FRAMES, *MODEL_WRITES
     with Output("adapt", chosen.plain(), writes, [LABELS], rank(chosen.trainer)) as output:
         scene = open_scene(chosen.data, given)
         init = load_init(chosen, init)
         output.open(scene)
+        scene = _recorded(scene, chosen, output)
         taught = _taught(scene, _labels(scene, chosen, output))
         model = _train(taught, chosen, init, output)
         if output.rank:
@@ -63,6 +69,24 @@ def adapt(scene: SceneLike = None, **settings: Any) -> TrainedModel:
             raise Failure(_failure(scores["moda"], output))
         output.finish()
     return model
+
+
+def _recorded(scene: Scene, settings: AdaptSettings, output: Output) -> Scene:
+    """Of streams, the frames to label are kept beside their labels, for a resumed run too."""
+    if not scene.footage.live:
+        return scene
+    folder = output.work / KEPT_FRAMES
+    names = scene.rig.names
+    if (output.work / LABELS).exists():
+        footage = kept_frames(names, folder, scene.footage.fps)
+    elif output.rank:
+        raise InputError("with streams, run adapt on one node first, and resume it on several")
+    else:
+        remove(folder)
+        footage = keep_frames(
+            scene.footage, names, folder, settings.frames, _KEPT_SPACING, settings.wait
+        )
+    return replace(scene, footage=footage, test_frames=None)
 
 
 def _labels(scene: Scene, settings: AdaptSettings, output: Output) -> Labels:

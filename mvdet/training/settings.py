@@ -13,7 +13,7 @@ from pydantic import (
 
 from mvdet.fusion.settings import FusionSettings
 from mvdet.models.spec import ModelSpec
-from mvdet.pipeline.settings import FramesSettings
+from mvdet.pipeline.settings import FramesSettings, StreamSettings
 from mvdet.runs.settings import DataSettings, OutputSettings
 from mvdet.runtime.settings import Precision, Settings, Share
 
@@ -190,7 +190,7 @@ class StudySettings(_Tested):
     """For study=folds."""
 
 
-class AdaptSettings(FramesSettings, Recipe):
+class AdaptSettings(FramesSettings, StreamSettings, Recipe):
     command = "adapt"
 
     frames: int = Field(default=240, ge=FEWEST_ADAPT_FRAMES)

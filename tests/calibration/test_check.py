@@ -19,7 +19,7 @@ def check(content, *arguments, code):
     return json.loads(Path("out/check.json").read_text())
 
 
-def check_finds_the_odd_camera(content, *arguments):
+def check_finds_the_odd_camera(content, late, *arguments):
     rig = scene_file.read(save_scene(content)).rig
     report = check(content, *arguments, code=0)
     assert [camera["height"] for camera in report["cameras"]] == [
@@ -30,21 +30,22 @@ def check_finds_the_odd_camera(content, *arguments):
     content["cameras"][1] = true | {"units": "m", "calibration": to_keys(rig[1].turned([0, 2, 0]))}
     (fault,) = check(content, *arguments, code=1)["faults"]
     assert "'C2' seems turned by" in fault
-    content["cameras"][1] = true | {"offset": 1.0}
+    content["cameras"][1] = true | {"offset": late}
     (fault,) = check(content, *arguments, code=1)["faults"]
-    assert "'C2' shows things 1.0 seconds later" in fault
+    assert f"'C2' shows things {late:.1f} seconds later" in fault
+    assert "turned" not in fault and "mvdet calibrate" in fault
 
 
 def test_check_on_rendered_boxes(world, site):
     check_finds_the_odd_camera(
-        site.content(), f"detector.files={write_box_files(world, Path('boxes'), range(100))}"
+        site.content(), 5, f"detector.files={write_box_files(world, Path('boxes'), range(100))}"
     )
     assert {"floor.png", "coverage.png", "C4.jpg"} <= {path.name for path in Path("out").rglob("*")}
 
 
 def test_check_on_terrace(data):
     check_finds_the_odd_camera(
-        terrace_scene(data), "detector.cache=cache", "start=2525", "bursts=2"
+        terrace_scene(data), 1, "detector.cache=cache", "start=2525", "bursts=2"
     )
 
 
@@ -59,8 +60,10 @@ def test_check_does_not_pass_what_it_could_not_compare(world, site):
     content = site.content()
     content["cameras"] = content["cameras"][:2]
     # Each box stands too far away for the other camera to show it.
-    for name in ("C1", "C2"):
-        lines = (f"{n},-1,{x},4,3,9,1\n" for n in range(1, 101) for x in (1, 289))
+    for name, pace in (("C1", 7), ("C2", 11)):
+        lines = (
+            f"{n},-1,{x + n * n * pace % 31},4,3,9,1\n" for n in range(1, 101) for x in (1, 260)
+        )
         (folder / f"{name}.txt").write_text("".join(lines))
     assert "none could be compared" in check(content, "detector.files=boxes", code=1)["faults"][0]
     for name in ("C1", "C2"):

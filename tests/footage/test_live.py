@@ -1,6 +1,7 @@
 """Against a real RTSP server on loopback."""
 
 import contextlib
+import functools
 import itertools
 import shutil
 import signal
@@ -13,12 +14,20 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 import yaml
-from helpers import COMMAND, mvdet, refused, rows, save_scene
+from helpers import COMMAND, exact_boxes, mvdet, refused, rows, save_scene
 
+from mvdet.calibration import watching
 from mvdet.footage import live
+from mvdet.footage.change import thumbnail
+from mvdet.formats.calibration.keys import to_keys
 from mvdet.formats.images import encode_image
+from mvdet.formats.positions import read_positions
+from mvdet.fusion.detectors import source
+from mvdet.scene.file import SceneReader
+from mvdet.training import adapt
 
 PASSWORD = "s3cr3t"
 
@@ -220,3 +229,60 @@ def test_a_resumed_stream_keeps_its_outage(mjpeg_camera, site, checkpoint):
     pause = float(after["time"]) - float(before["time"])
     assert pause > 2 and pause == pytest.approx((dates[1] - dates[0]).total_seconds(), abs=0.01)
     assert abs(datetime.now(UTC) - dates[1]).total_seconds() < 60
+
+
+@pytest.fixture
+def streamed(server, site, world):
+    """The rendered room, played again and again. Its boxes come from a stand-in for the network."""
+    content = site.content() | {"fps": None, "labels": None}
+    films = list(zip(*(site.images(frame) for frame in range(100)), strict=True))
+    for camera in content["cameras"]:
+        camera["frames"] = f"{server}/{camera['name']}"
+    publishers = [Publisher(c["frames"], f) for c, f in zip(content["cameras"], films, strict=True)]
+    small = np.array([[thumbnail(image) for image in film] for film in films], float)
+
+    def network(view, number, image):
+        frame = np.abs(small[view] - thumbnail(image)).sum(axis=(1, 2, 3)).argmin()
+        return boxes_of(int(frame))[view]
+
+    boxes_of = functools.cache(lambda frame: exact_boxes(world, frame))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(source, "_Network", lambda *_: network)
+        yield content
+    for publisher in publishers:
+        publisher.end()
+
+
+def test_calibrate_and_adapt_keep_the_frames_of_streams(streamed, world, checkpoint, monkeypatch):
+    streamed["cameras"][0]["calibration"] = to_keys(world.rig[0].turned([0, 4, 0]))
+    monkeypatch.setattr(watching, "_KEPT_SPACING", 0.1)
+    said = mvdet("calibrate", f"data.path={save_scene(streamed)}", "pictures=100", "out=out")
+    written = Path("out/scene.yaml")
+    scene = SceneReader(written)
+    assert np.abs(scene.site().rig[0].R - world.rig[0].R).max() < 0.02
+    assert [camera.frames for camera in scene.content.cameras] == [
+        [c["frames"]] for c in streamed["cameras"]
+    ]
+    assert written.stat().st_mode & 0o077 == 0 and PASSWORD not in said
+    others = [path for path in Path("out").rglob("*") if path.is_file() and path != written]
+    assert not any(PASSWORD.encode() in path.read_bytes() for path in others)
+
+    monkeypatch.setattr(adapt, "_KEPT_SPACING", 0.1)
+    quick = (
+        "model.person_height=44",
+        "trainer.epochs=1",
+        "trainer.steps_per_epoch=2",
+        "trainer.lr=1e-6",
+    )
+    arguments = (
+        "adapt",
+        f"data.path={written}",
+        f"init={checkpoint}",
+        "frames=20",
+        "out=adapted",
+        *quick,
+    )
+    mvdet(*arguments)
+    kept = sorted(int(path.stem) for path in Path("adapted/kept_frames/C1").iterdir())
+    assert kept == sorted(read_positions(Path("adapted/model_labels.csv"))) and len(kept) == 20
+    assert "keeping" not in mvdet(*arguments, "resume=true")

@@ -26,19 +26,23 @@ class BoxFiles:
         self._folder = Path(str(settings.files)).expanduser()
         self._footage = scene.footage
         self._tables = []
-        for view, camera in enumerate(scene.rig):
+        for view, camera in enumerate(scene.site.cameras):
             path = _file_of(self._folder, camera.name)
             first = mot_first_frame(scene.footage, view)
             self._tables.append(read_boxes(path, False, first, settings.person_class))
             with about(path):
                 _check_usable(self._tables[-1], camera, settings.threshold)
 
+    def sure_score(self, threshold: float) -> float:
+        scores = np.concatenate([[], *(b.score for table in self._tables for b in table.values())])
+        return float(np.median(scores[scores >= threshold])) if len(scores) else threshold
+
     def check_span(self, numbers: Array) -> None:
         if isinstance(self._footage, Recording) and len(numbers):
             with about(self._folder):
                 _check_span(self._tables, self._footage, numbers)
 
-    def __call__(self, view: int, number: int, image: Array) -> Boxes:
+    def __call__(self, view: int, number: int, image: Array | None) -> Boxes:
         """`number` is the frame's in that camera's own count."""
         return self._tables[view].get(number, Boxes())
 

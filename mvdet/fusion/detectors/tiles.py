@@ -50,6 +50,11 @@ class Tiling:
     tile_zoom: float = 1.0
 
     @classmethod
+    def whole(cls, camera: Camera) -> Self:
+        """For an upright camera with no calibration: one pass, as close as a pass can be."""
+        return cls(0, _zoom(np.array(camera.size), _MOST_ZOOM))
+
+    @classmethod
     def plan(cls, camera: Camera, places: Array, person_height: float) -> Self:
         """`person_height` is the height in pixels that the detector needs."""
         people = Cylinders.project([camera], places)[:, 0]
@@ -63,7 +68,7 @@ class Tiling:
             else 0
         )
         needed = min(needed, _MOST_ZOOM)
-        zoom = float(min(max(needed, _SHORT_SIDE / size.min()), math.sqrt(_PIXELS / size.prod())))
+        zoom = _zoom(size, needed)
         if needed <= _WORTH_TILING * zoom:
             return cls(turns, zoom)
         small = people[people.apparent_height * zoom < person_height]
@@ -96,6 +101,10 @@ class Tiling:
             )
             width, height = height, width
         return Boxes(boxes, found.score)
+
+
+def _zoom(size: Array, needed: float) -> float:
+    return float(min(max(needed, _SHORT_SIDE / size.min()), math.sqrt(_PIXELS / size.prod())))
 
 
 def _look(
