@@ -57,8 +57,9 @@ def seeded_rigs(data):
 
 def times(data):
     cases = {"WILDTRACK": rigs.wildtrack(data, 0), "ring of 7": rigs.ring(7, 0)}
-    cases |= {f"chain of {n}": rigs.chain(n, 0) for n in (8, 16, 32)}
-    cases |= {f"ring of {n}": rigs.ring(n, 0) for n in (16, 32)}
+    cases |= {f"chain of {n}": rigs.chain(n, 0) for n in (8, 32)}
+    cases |= {f"hall of {a * b}": rigs.hall(a, b, 0) for a, b in ((2, 4), (4, 8))}
+    cases |= {"ring of 32": rigs.ring(32, 0)}
     for name, walkers in cases.items():
         found, seconds = timed_survey(walkers)
         pairs = walkers.overlapping_pairs()

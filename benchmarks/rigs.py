@@ -177,6 +177,17 @@ def chain(cameras, seed, seconds=180):
     return Walkers(rig, stroll(hall, 4 * cameras, seconds, seed), seed)
 
 
+def hall(rows, columns, seed, seconds=180):
+    """Cameras 7 m apart under a roof, facing one way. Each shares floor with its neighbours."""
+    rng = np.random.default_rng([seed, 5])
+    rig = []
+    for index, place in enumerate(7 * np.mgrid[:columns, :rows].reshape(2, -1).T):
+        centre = lift(place + rng.normal([0, -7], 0.3), rng.uniform(3.5, 6))
+        rig.append(_camera(index, centre, lift(place + rng.normal(0, 0.5, 2), 0.3), 70, rng))
+    floor = Grid((-4, 7 * columns - 3), (-3, 7 * rows - 3))
+    return Walkers(rig, stroll(floor, 2 * rows * columns, seconds, seed), seed)
+
+
 def wildtrack(data, seed):
     """WILDTRACK's cameras, and its labelled people, two frames a second."""
     scene = load_dataset("wildtrack", Path(data) / "wildtrack")

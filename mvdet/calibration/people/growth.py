@@ -23,11 +23,14 @@ _PARTNERS = 3
 _NEIGHBOURS = 4
 """Placed cameras that a new one is fitted to. More would only cost time."""
 _GROWTH = 1.4
-"""The factor by which the rig grows between two adjustments of all of it."""
+_SETTLED = 8
+"""The factor by which the rig grows between two adjustments of all of it, up to so many cameras."""
 _SHORT_STRETCH = (64, 24)
 _LONG_STRETCH = (300, 124)
 """Looks in a row, and by how many a clock is tried off: 12 s, and just over a minute."""
 _LAGS_TRIED = 2
+_FEW_LEFT = 3
+"""Cameras. With more that are not placed, more moments are cheaper than a long stretch for each."""
 _AS_GIVEN = Clock()
 
 Pair: TypeAlias = tuple[int, int]
@@ -42,6 +45,8 @@ class Growth:
         cameras = {view: one.given for view, one in enumerate(known) if one.given}
         given = Estimate(cameras, dict.fromkeys(cameras, Clock()))
         self._given = in_peoples_units(given, evidence.fitted)
+        self._first_moments = len(evidence.sampler.moments)
+        self._tried: dict[Way, set[Pair]] = {}
         self.estimate = self._agreeing()
         self._adjusted = len(self.estimate.cameras)
         """The cameras that were placed when all were last adjusted."""
@@ -58,24 +63,35 @@ class Growth:
         return Estimate()
 
     @property
-    def _is_whole(self) -> bool:
-        return len(self.estimate.cameras) == len(self._known)
+    def _left(self) -> int:
+        return len(self._known) - len(self.estimate.cameras)
 
     def place_all(self) -> Estimate:
         """As many as can be. Each remedy costs the detector more pictures than the one before."""
         short, long = (partial(self._join_in_time, *s) for s in (_SHORT_STRETCH, _LONG_STRETCH))
-        self._place([self._join_a_little_late, self._join, short, long])
-        while not self._is_whole and self._evidence.grow():
-            self._place([self._join])
+        self._place([self._join_a_little_late, self._join, short])
+        # Where a chain breaks, all the cameras past the break would get a long stretch in vain.
+        while self._left > _FEW_LEFT and self.estimate.cameras and self._place_on_more():
+            pass
+        self._place([self._join, long])
+        while self._left and self._place_on_more():
+            pass
         if len(self.estimate.cameras) > 1:
             matching = Matching(self.estimate, self._evidence.fitted)
             for view in sorted(self.estimate.cameras, key=lambda v: matching.agreement(v).excess):
                 self._retime(view)
         return self.estimate
 
+    def _place_on_more(self) -> bool:
+        """False if there are no more moments. Only the cameras that need them are fitted to all."""
+        if not self._evidence.grow():
+            return False
+        self._place([self._join, partial(self._join, is_thorough=True)])
+        return True
+
     def _place(self, ways: Sequence[Way]) -> None:
         """An earlier way goes before a later one."""
-        if self._is_whole:
+        if not self._left:
             return
         sample = self._evidence.fitted
         self._newcomers = [
@@ -83,8 +99,7 @@ class Growth:
             for view, known in enumerate(self._known)
         ]
         pairs = self._likeliest_pairs()
-        tried = [set[Pair]() for _ in ways]
-        while any(self._place_one(way, pairs, done) for way, done in zip(ways, tried, strict=True)):
+        while any(self._place_one(way, pairs) for way in ways):
             pass
 
     def _likeliest_pairs(self) -> list[Pair]:
@@ -108,13 +123,14 @@ class Growth:
                     chosen.append((view, partner))
         return chosen
 
-    def _place_one(self, way: Way, pairs: Sequence[Pair], tried: set[Pair]) -> bool:
+    def _place_one(self, way: Way, pairs: Sequence[Pair]) -> bool:
+        tried = self._tried.setdefault(way, set())
         for view, partner in self._open(pairs):
             if (view, partner) not in tried:
                 tried.add((view, partner))
                 if joined := way(view, partner):
                     if not self.estimate.cameras:
-                        tried.clear()  # A partner that is placed is easier to join.
+                        self._tried.clear()  # A partner that is placed is easier to join.
                     self._accept(view, joined.estimate)
                     return True
         return False
@@ -124,7 +140,7 @@ class Growth:
         self._evidence.retime(estimate.clocks)
         self._retime(view)
         views = list(self.estimate.cameras)
-        if len(views) >= _GROWTH * self._adjusted and not self._is_whole:
+        if _GROWTH * self._adjusted <= len(views) <= _SETTLED and self._left:
             matching = Matching(self.estimate, self._evidence.fitted, ROUGH)
             self.estimate = adjust(self.estimate, matching, self._known, views).estimate
             self._adjusted = len(views)
@@ -144,10 +160,17 @@ class Growth:
         return self.estimate.of([view, *(v for v in others[: _NEIGHBOURS - 1] if shared[v])])
 
     def _join(
-        self, view: int, partner: int, stretch: Sample | None = None, clock: Clock = _AS_GIVEN
+        self,
+        view: int,
+        partner: int,
+        stretch: Sample | None = None,
+        clock: Clock = _AS_GIVEN,
+        is_thorough: bool = False,
     ) -> Joined | None:
-        """On the usual sample, or on a `stretch` that holds only these two."""
+        """On the first moments, or on all; or on a `stretch` that holds only these two."""
         sample = stretch or self._evidence.fitted
+        if not (stretch or is_thorough):
+            sample = sample.only(np.arange(len(sample.times) // 2) < self._first_moments)
         if self.estimate.cameras:
             targets = [self.estimate.of([partner]) if stretch else self._about(partner)]
         else:
