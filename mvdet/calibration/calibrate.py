@@ -48,7 +48,7 @@ def calibrate(scene: SceneLike = None, **settings: Any) -> Any:
             "`points`, and its lens as `calibration`"
         )
     with Output("calibrate", chosen.plain(), (SCENE, *PICTURES)) as output:
-        result = _whole_rig(open_footage(chosen.data, given), chosen, output)
+        result = _whole_rig(open_footage(chosen.data, given), chosen, output, is_ours=given is None)
         output.finish()
     if not output.is_wanted:
         return result
@@ -67,12 +67,14 @@ def _one_camera(settings: CalibrateSettings) -> PointFit:
     return fit_points(Path(settings.points).expanduser(), settings)
 
 
-def _whole_rig(scene: Scene, settings: CalibrateSettings, output: Output) -> Scene:
+def _whole_rig(scene: Scene, settings: CalibrateSettings, output: Output, is_ours: bool) -> Scene:
     with about(scene.name):
         known = _known(scene)
     content = own_keys(scene)
     out = output.open(scene)
     with watching(scene, settings, settings.pictures, settings.wait, spare_tests=True) as watch:
+        if is_ours:  # A camera may allow only one connection, and the new scene makes its own.
+            scene.footage.close()
         found = survey(known, watch.sampler)
     refuse_if_unsound(found, scene.name)
     _tell(found)

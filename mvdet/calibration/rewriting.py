@@ -81,14 +81,17 @@ def own_keys(scene: Scene) -> dict[str, Any]:
 def _keys_of_a_data_set(scene: Scene) -> dict[str, Any]:
     footage = recorded(scene.footage, "a data set")
     cameras = []
-    for camera, source, rate in zip(scene.rig, footage.sources, footage.rates, strict=True):
+    for view, (camera, source) in enumerate(zip(scene.rig, footage.sources, strict=True)):
         files = [source.path] if isinstance(source, ImageFolder) else source.files
         if not files:
             raise InputError(
                 f"{scene.name}: camera '{camera.name}' has no files that a scene could name"
             )
         keys = {"name": camera.name, "frames": [os.path.abspath(file) for file in files]}
-        cameras.append(keys | ({"fps": rate} if footage.fps else {}))
+        delay = 0 if source.start else footage.offsets[view]
+        cameras.append(
+            keys | ({"fps": footage.rates[view], "offset": delay} if footage.fps else {})
+        )
     grid = scene.site.grid
     split = {"test_from": scene.test_frames.start} if scene.test_frames else {}
     return {"area": {"x": list(grid.x), "y": list(grid.y)}, **split, "cameras": cameras}

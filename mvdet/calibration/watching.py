@@ -18,7 +18,7 @@ from mvdet.errors import InputError
 from mvdet.footage import Shot
 from mvdet.footage.change import differ, thumbnail
 from mvdet.footage.keeping import keep_frames
-from mvdet.footage.recording import recorded
+from mvdet.footage.recording import Recording, recorded
 from mvdet.fusion.detectors.source import BoxSource
 from mvdet.pipeline.settings import FramesSettings
 from mvdet.scene import Scene
@@ -106,10 +106,17 @@ def watching(
             numbers = footage.select(settings.start, settings.stop, settings.step)
             if spare_tests and scene.test_frames and (numbers < scene.test_frames.start).any():
                 numbers = numbers[numbers < scene.test_frames.start]
-        shot = next(footage.shots(np.roll(numbers, len(numbers) // 2)), None)
+        shot = next(footage.shots(_fullest_first(footage, numbers)), None)
         if shot is None:
             raise InputError(f"{scene.name} has no frames from start={settings.start}")
         watcher = Watcher(scene, settings, pictures)
         stack.enter_context(watcher.progress)
         times = footage.times(numbers)
         yield Watch(Sampler(footage.clocks, times, watcher, bool(footage.fps), live_interval), shot)
+
+
+def _fullest_first(footage: Recording, numbers: Array) -> Array:
+    """From the middle on, and those with a picture of every camera before the rest."""
+    numbers = np.roll(numbers, len(numbers) // 2)
+    lacking = sum(footage.own_numbers(view, numbers) < 0 for view in range(len(footage.sources)))
+    return numbers[np.argsort(lacking, kind="stable")]

@@ -65,6 +65,9 @@ class Footage(Protocol):
     def shots(self, numbers: Iterable[int]) -> Iterator[Shot]:
         """Decode ahead of the consumer. Frames that no camera has are reported and left out."""
 
+    def close(self) -> None:
+        """Stop receiving, if it is live."""
+
 
 def frame_rate(times: Array | None) -> float | None:
     """The mean, since some containers round to milliseconds; but without gaps of lost frames."""

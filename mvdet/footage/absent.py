@@ -17,4 +17,7 @@ class NoFootage:
     def refuse(self, *_: object, **__: object) -> NoReturn:
         raise MissingFootage(self.cause)
 
+    def close(self) -> None:
+        pass
+
     select = shots = read = refuse

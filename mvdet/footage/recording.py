@@ -74,6 +74,9 @@ class Recording:
         is_counted = self.sources[0].times is None
         self.numbers, self._times = self._by_numbers() if is_counted else self._by_clock()
 
+    def close(self) -> None:
+        pass
+
     def _check_overlap(self) -> None:
         views = range(len(self.names))
         for view in [*views[1:], 0] if len(views) > 1 else ():

@@ -56,7 +56,10 @@ def adapt(scene: SceneLike = None, **settings: Any) -> TrainedModel:
         scene = open_scene(chosen.data, given)
         init = load_init(chosen, init)
         output.open(scene)
+        streams = scene.footage
         scene = _recorded(scene, chosen, output)
+        if given is None:  # They would go on decoding beside the training.
+            streams.close()
         taught = _taught(scene, _labels(scene, chosen, output))
         model = _train(taught, chosen, init, output)
         if output.rank:

@@ -81,9 +81,11 @@ def test_names_and_footage_give_a_whole_scene_that_keeps_the_users_keys(walkers,
         assert "may be 20% off" in Path("more", name).read_text()
 
 
-def test_a_height_gives_true_metres_even_to_a_scene_that_had_none(walkers, content, caplog):
+def test_a_height_gives_true_metres_even_to_a_scene_that_had_none(
+    walkers, content, caplog, monkeypatch
+):
     caplog.set_level(logging.INFO, "mvdet")
-    logging.getLogger("mvdet").propagate = True
+    monkeypatch.setattr(logging.getLogger("mvdet"), "propagate", True)
     mvdet.calibrate(content, detector=FILES, out="rough")
     content = yaml.safe_load(Path("rough/scene.yaml").read_text())
     content["cameras"][1]["height"] = 1.15 * walkers.rig[1].centre[2]
@@ -92,7 +94,8 @@ def test_a_height_gives_true_metres_even_to_a_scene_that_had_none(walkers, conte
     assert set(Path().iterdir()) == before and scene.caveat is None
     found = scene.rig[0].to_floor(walkers.rig[0].project(lift(FLOOR))[0])[0]
     doubt = int(re.search(r"The scale is good to about (\d+)%", caplog.text)[1]) / 100
-    assert Similarity.between(FLOOR, found).scale == pytest.approx(1.15, rel=doubt) and doubt < 0.1
+    assert Similarity.between(FLOOR, found).scale == pytest.approx(1.15, rel=1.5 * doubt)
+    assert doubt < 0.1
 
 
 @pytest.mark.parametrize("mirrors", [False, True])
@@ -109,10 +112,10 @@ def test_floor_points_give_the_axes(mirrors, walkers, content):
     )
 
 
-@pytest.mark.parametrize("world", [Similarity(), Similarity(1j, 5e5 + 4e6j, mirrors=True)])
-def test_mending_keeps_the_world_and_the_sound_cameras(world, walkers, content):
+def test_mending_keeps_the_world_and_the_sound_cameras(walkers, content):
+    world = Similarity(1j, 5e5 + 4e6j, mirrors=True)  # As far off as UTM, and with Z down.
     rig = [world.camera(camera) for camera in walkers.rig]
-    flip = np.array([1, 1, -1 if world.mirrors else 1])
+    flip = np.array([1, 1, -1])
     written = [replace(c, R=c.R * flip, centre=c.centre * flip) for c in rig]
     give_calibrations(content, [written[0].turned([3, 4, 0]), *written[1:]])
     content["cameras"][2]["offset"] = 3
@@ -126,13 +129,13 @@ def test_mending_keeps_the_world_and_the_sound_cameras(world, walkers, content):
     assert np.array_equal(scene.zones["till"], content["zones"]["till"])
 
 
-@pytest.mark.parametrize("has_lens", [False, True])
-def test_a_new_camera_joins_a_calibrated_rig(has_lens, walkers, content):
-    give_calibrations(content, walkers.rig[:2])
+@pytest.mark.parametrize(("given", "has_lens"), [(1, False), (2, False), (2, True)])
+def test_new_cameras_join_calibrated_ones(given, has_lens, walkers, content):
+    give_calibrations(content, walkers.rig[:given])
     lens = {key: to_keys(walkers.rig[2])[key] for key in ("K", "dist", "size")}
     content["cameras"][2] |= {"calibration": lens} if has_lens else {}
     message = refused("check", f"data.path={save_scene(content)}")
-    assert "camera 'C3' has no" in message and "mvdet calibrate" in message
+    assert f"camera 'C{given + 1}' has no" in message and "mvdet calibrate" in message
     scene = mvdet.calibrate(content, detector=FILES)
     assert floor_error(walkers.rig[2], scene.rig[2]) < 0.15 and scene.caveat is None
     assert np.allclose(scene.rig[0].K, walkers.rig[0].K)

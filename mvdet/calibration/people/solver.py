@@ -30,7 +30,7 @@ _GOOD_ENOUGH = 0.25
 _ENOUGH_TESTED = 20
 """Sightings of each camera in the moments that are not fitted."""
 _SOUND = 0.1
-"""Metres at its people. A calibration that is off by less stays: boxes can tell no better."""
+"""Metres on the floor. A calibration stays if it is off by less, or by half its uncertainty."""
 
 
 class Placed(NamedTuple):
@@ -107,7 +107,8 @@ def _results(
         for view, verdict in found.items()
         if (given := known[view].given)
     }
-    kept = {v: given for v in misses if (given := known[v].given) and misses[v][1] < _SOUND}
+    sound = [v for v in misses if misses[v][1] < max(_SOUND, found[v].uncertainty / scale / 2)]
+    kept = {view: given for view in sound if (given := known[view].given)}
     estimate = _about_the_kept(fit.estimate, kept, evidence, known)
     cameras = {**in_metres(estimate).cameras, **kept}
     test = Matching(estimate, evidence.held_out)

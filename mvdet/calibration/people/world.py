@@ -74,12 +74,16 @@ def _best_motion(xy: Array, target: Array, may_mirror: bool) -> Similarity:
 
 
 def departure(given: Camera, found: Camera, people: Array) -> tuple[float, float]:
-    """The degrees and the metres by which the rays of `given` usually miss (N, 3) people."""
+    """By how much `given` usually misses (N, 3) people: in degrees, and in metres on the floor."""
     middles = lift(people[:, :2], people[:, 2] / 2)
     rays = given.rays(found.project(middles)[0])[0]
     towards = middles - given.centre
-    aside = np.linalg.norm(np.cross(rays, towards), axis=1)
-    angles = np.arctan2(aside, (rays * towards).sum(axis=1))
-    return float(np.degrees(np.median(angles))), float(
-        np.median(angles * np.linalg.norm(towards, axis=1))
+    angles = np.arctan2(
+        np.linalg.norm(np.cross(rays, towards), axis=1), (rays * towards).sum(axis=1)
     )
+    feet = given.to_floor(found.project(lift(people[:, :2]))[0])[0]
+    # Feet that it puts above the horizon would be any distance off.
+    metres = np.minimum(
+        np.linalg.norm(feet - people[:, :2], axis=1), np.linalg.norm(towards, axis=1)
+    )
+    return float(np.degrees(np.median(angles))), float(np.median(metres))
