@@ -12,7 +12,14 @@ from mvdet.calibration.people.adjustment import adjust
 from mvdet.calibration.people.evidence import Evidence
 from mvdet.calibration.people.lags import better_clock, likely_lags
 from mvdet.calibration.people.matching import Matching, shows
-from mvdet.calibration.people.placing import Joined, Newcomer, agrees, join, starts_by_votes
+from mvdet.calibration.people.placing import (
+    LEAST_EVIDENCE,
+    Joined,
+    Newcomer,
+    agrees,
+    join,
+    starts_by_votes,
+)
 from mvdet.calibration.people.records import Clock, Estimate, Known, Sample
 from mvdet.calibration.people.world import in_peoples_units
 
@@ -29,6 +36,7 @@ _SHORT_STRETCH = (64, 24)
 _LONG_STRETCH = (300, 124)
 """Looks in a row, and by how many a clock is tried off: 12 s, and just over a minute."""
 _LAGS_TRIED = 2
+"""People who walk in rounds can make a wrong lag the likeliest."""
 _FEW_LEFT = 3
 """Cameras. With more that are not placed, more moments are cheaper than a long stretch for each."""
 _AS_GIVEN = Clock()
@@ -128,12 +136,21 @@ class Growth:
         for view, partner in self._open(pairs):
             if (view, partner) not in tried:
                 tried.add((view, partner))
-                if joined := way(view, partner):
+                if (joined := way(view, partner)) and self._can_be_fitted(view, joined.estimate):
                     if not self.estimate.cameras:
                         self._tried.clear()  # A partner that is placed is easier to join.
                     self._accept(view, joined.estimate)
                     return True
         return False
+
+    def _can_be_fitted(self, view: int, estimate: Estimate) -> bool:
+        """A clock that was found on a stretch may leave the chosen moments without its people."""
+        self._evidence.retime({view: estimate.clocks[view]})
+        while len(self._evidence.fitted.seen[view]) < LEAST_EVIDENCE:
+            if not self._evidence.grow():
+                self._evidence.retime({view: _AS_GIVEN})
+                return False
+        return True
 
     def _accept(self, view: int, estimate: Estimate) -> None:
         self.estimate |= estimate

@@ -31,6 +31,8 @@ _ENOUGH_TESTED = 20
 """Sightings of each camera in the moments that are not fitted."""
 _SOUND = 0.1
 """Metres on the floor. A calibration stays if it is off by less, or by half its uncertainty."""
+_SOUND_ALONE = 0.25
+"""For the only one. Zones and labels then have nothing else to go by."""
 
 
 class Placed(NamedTuple):
@@ -107,7 +109,8 @@ def _results(
         for view, verdict in found.items()
         if (given := known[view].given)
     }
-    sound = [v for v in misses if misses[v][1] < max(_SOUND, found[v].uncertainty / scale / 2)]
+    least = _SOUND if len(misses) > 1 else _SOUND_ALONE
+    sound = [v for v in misses if misses[v][1] < max(least, found[v].uncertainty / scale / 2)]
     kept = {view: given for view in sound if (given := known[view].given)}
     estimate = _about_the_kept(fit.estimate, kept, evidence, known)
     cameras = {**in_metres(estimate).cameras, **kept}
@@ -135,7 +138,6 @@ def _about_the_kept(
     in_units = {view: Similarity(estimate.scale).camera(camera) for view, camera in kept.items()}
     estimate = replace(estimate, cameras={**estimate.cameras, **in_units})
     others = [view for view in estimate.cameras if view not in kept]
-    # One camera alone leaves the others free to slide along its rays.
-    if len(kept) < 2 or not others:
+    if not (kept and others):
         return estimate
     return adjust(estimate, Matching(estimate, evidence.fitted), known, others).estimate
