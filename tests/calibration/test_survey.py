@@ -1,9 +1,11 @@
 """The solver, on seeded rigs with noisy, missing and false boxes."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
+from helpers import GRID, exact_boxes
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,9 +13,10 @@ from benchmarks import rigs
 from mvdet import Failure
 from mvdet.calibration.people import unknowns
 from mvdet.calibration.people.matching import one_to_one
-from mvdet.calibration.people.records import Clock
+from mvdet.calibration.people.records import Clock, Known
 from mvdet.calibration.refusals import refuse_if_unsound
 from mvdet.calibration.survey import survey
+from mvdet.datasets.rendered import make_world
 
 
 def solved(walkers, most_moments=50):
@@ -113,3 +116,15 @@ def test_a_change_to_a_camera_can_be_read_back(seed):
     change = rng.normal(0, 0.1, unknowns.COUNT)
     found = unknowns.difference(unknowns.changed(camera, change), camera)
     assert np.allclose(found, change[: unknowns.OF_CAMERA])
+
+
+def test_a_turned_camera_is_mended_from_fifteen_seconds(world):
+    """Here the solver's trust region turns back from a step that lowered the cost."""
+    room = make_world(world.rig, GRID, frames=150, people=4, fps=10, clutter=1, seed=3)
+    walkers = rigs.Walkers(list(world.rig), np.zeros((76, 0, 2)), fps=5)
+    boxes = cache(lambda picture: exact_boxes(room, (7 + 2 * picture) % 150))
+    walkers.boxes = lambda view, picture: boxes(picture)[view].xyxy
+    known = [Known(camera, camera) for camera in world.rig]
+    known[0] = Known(world.rig[0], world.rig[0].turned([0, 4, 0]))
+    turned = survey(known, walkers.sampler()).placed[0]
+    assert turned.uncertainty < 0.1 and np.abs(turned.camera.R - world.rig[0].R).max() < 0.02

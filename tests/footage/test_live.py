@@ -17,9 +17,10 @@ import av
 import numpy as np
 import pytest
 import yaml
-from helpers import COMMAND, exact_boxes, mvdet, refused, rows, save_scene
+from helpers import COMMAND, GRID, exact_boxes, mvdet, refused, rows, save_scene
 
 from mvdet.calibration import watching
+from mvdet.datasets.rendered import make_world
 from mvdet.footage import live
 from mvdet.footage.change import thumbnail
 from mvdet.formats.calibration.keys import to_keys
@@ -233,9 +234,10 @@ def test_a_resumed_stream_keeps_its_outage(mjpeg_camera, site, checkpoint):
 
 @pytest.fixture
 def streamed(server, site, world):
-    """The rendered room, played again and again. Its boxes come from a stand-in for the network."""
+    """The rendered room at its true speed, in a loop. A stand-in finds its boxes."""
+    world = make_world(world.rig, GRID, frames=150, people=4, fps=10, clutter=1, seed=3)
     content = site.content() | {"fps": None, "labels": None}
-    films = list(zip(*(site.images(frame) for frame in range(100)), strict=True))
+    films = [[world.render(view, frame).image for frame in range(150)] for view in range(4)]
     for camera in content["cameras"]:
         camera["frames"] = f"{server}/{camera['name']}"
     publishers = [Publisher(c["frames"], f) for c, f in zip(content["cameras"], films, strict=True)]
@@ -255,8 +257,8 @@ def streamed(server, site, world):
 
 def test_calibrate_and_adapt_keep_the_frames_of_streams(streamed, world, checkpoint, monkeypatch):
     streamed["cameras"][0]["calibration"] = to_keys(world.rig[0].turned([0, 4, 0]))
-    monkeypatch.setattr(watching, "_KEPT_SPACING", 0.1)
-    said = mvdet("calibrate", f"data.path={save_scene(streamed)}", "pictures=100", "out=out")
+    monkeypatch.setattr(watching, "_KEPT_SPACING", 0.2)
+    said = mvdet("calibrate", f"data.path={save_scene(streamed)}", "pictures=75", "out=out")
     written = Path("out/scene.yaml")
     scene = SceneReader(written)
     assert np.abs(scene.site().rig[0].R - world.rig[0].R).max() < 0.02

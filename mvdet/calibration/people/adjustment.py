@@ -170,6 +170,7 @@ class _Problem:
         self._worth = _WORTH * float(min(1, _PLENTY / usual_boxes)) ** 0.5
         spreads = unknowns.spreads_of_a_change(np.nanmax(np.abs(matching.sample.times)))
         self.damping = np.concatenate([np.tile(spreads, len(free)), np.ones(COUNT)]) ** -2.0
+        self._first_cost: float | None = None
         self._least = np.inf
         self._guess: Callable[[Array], Array] = lambda _: self._first
         """The tracks after a change, to first order, from the best change so far."""
@@ -196,7 +197,8 @@ class _Problem:
         tracks = self._best_tracks(trial)
         beliefs = self._beliefs(trial)
         cost = self._worth * tracks.cost + beliefs.cost
-        if not cost < self._least:  # The solver will turn back, and needs no slopes here.
+        self._first_cost = self._first_cost or cost
+        if not cost <= self._first_cost:  # The solver will turn back, and needs no slopes here.
             return _Quadratic(np.nan_to_num(cost, nan=np.inf), 0 * change, np.diag(self.damping))
         own_slopes = {view: self._camera_slopes(view, trial, tracks) for view in self._free}
         shared_slopes = np.zeros((len(tracks.states), 2, COUNT))
@@ -223,9 +225,12 @@ class _Problem:
         gradient = np.concatenate(gradients) + coupling @ tracks.last_step.ravel()
         curvature = block_diag(*curvatures) - (response @ coupling.T).toarray()
 
-        self._least = cost
-        best = tracks.states + _shortened(tracks.last_step)
-        self._guess = lambda new: best - _shortened((response.T @ (new - change)).reshape(-1, 5))
+        if cost < self._least:
+            self._least = cost
+            best = tracks.states + _shortened(tracks.last_step)
+            self._guess = lambda new: (
+                best - _shortened((response.T @ (new - change)).reshape(-1, 5))
+            )
         return _Quadratic(
             cost,
             self._worth * gradient + beliefs.gradient,

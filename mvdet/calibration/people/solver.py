@@ -30,7 +30,7 @@ _GOOD_ENOUGH = 0.25
 _ENOUGH_TESTED = 20
 """Sightings of each camera in the moments that are not fitted."""
 _SOUND = 0.1
-"""Metres on the floor. A calibration stays if it is off by less, or by half its uncertainty."""
+"""Metres on the floor. A calibration that is off by less stays: boxes can tell no better."""
 _SOUND_ALONE = 0.25
 """For the only one. Zones and labels then have nothing else to go by."""
 
@@ -110,7 +110,7 @@ def _results(
         if (given := known[view].given)
     }
     least = _SOUND if len(misses) > 1 else _SOUND_ALONE
-    sound = [v for v in misses if misses[v][1] < max(least, found[v].uncertainty / scale / 2)]
+    sound = [v for v in misses if misses[v][1] < least]
     kept = {view: given for view in sound if (given := known[view].given)}
     estimate = _about_the_kept(fit.estimate, kept, evidence, known)
     cameras = {**in_metres(estimate).cameras, **kept}
