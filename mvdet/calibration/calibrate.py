@@ -99,8 +99,8 @@ def _known(scene: Scene) -> list[Known]:
         log.info("the scene now has a true length, so its cameras are found anew")
         known = [replace(one, given=None, has_lens=False) for one in known]
     floor = np.vstack([one.points[:, 2:] for one in known])
-    is_surveyed = any(one.given for one in known)
-    if len(floor) and not is_surveyed and np.ptp(floor, axis=0).max() < _LEAST_BASELINE:
+    is_mended = any(one.given for one in known)
+    if len(floor) and not is_mended and np.ptp(floor, axis=0).max() < _LEAST_BASELINE:
         raise InputError(
             f"the floor `points` must include two that are {_LEAST_BASELINE:g} m or more apart"
         )

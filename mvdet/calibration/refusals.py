@@ -41,10 +41,11 @@ def refuse_if_unsound(found: Survey, subject: str) -> None:
     _refuse_another_unit(found, subject)
     views = range(len(found.known))
     missing = [v for v in views if v not in found.placed and not stands_alone(found, v)]
-    causes = [_unplaced(found, view) for view in sorted(missing, key=found.boxes)]
+    missing.sort(key=found.boxes)
+    causes = [_unplaced(found, view) for view in missing]
     causes += [c for view, one in found.placed.items() for c in _doubts(found.name(view), one)]
     if causes:
-        others = [found.name(view) for view in sorted(missing, key=found.boxes)[1:]]
+        others = [found.name(view) for view in missing[1:]]
         also = f". These could not be placed either: {', '.join(others)}" if others else ""
         raise Failure(f"{subject}: {causes[0]}{also}")
     for cause in _contradictions(found):

@@ -9,8 +9,8 @@ _THUMBNAIL = (96, 72)
 """Pixels. Noise averages out, and a person of a twentieth of the picture still fills a few."""
 _CHANGED = 12
 """Levels of 255, in any colour: more than compression leaves in a thumbnail."""
-_CLOCK_PIXELS = 1
-"""Up to so many may change, as where a recorder prints the seconds."""
+_STRAY_PIXELS = 1
+"""Up to so many may change in a picture that counts as the same."""
 
 
 def thumbnail(image: Array) -> Array:
@@ -19,4 +19,4 @@ def thumbnail(image: Array) -> Array:
 
 def differ(first: Array, second: Array) -> bool:
     """Of two thumbnails."""
-    return int(np.sum(cv2.absdiff(first, second).max(axis=-1) > _CHANGED)) > _CLOCK_PIXELS
+    return int(np.sum(cv2.absdiff(first, second).max(axis=-1) > _CHANGED)) > _STRAY_PIXELS

@@ -27,8 +27,9 @@ def keep_frames(
     log.info("keeping %d frames in which something moves, for %g s at most", count, wait)
     numbers = live.select(0, round(wait * rate) + 1, max(1, round(spacing * rate)))
     moving = islice(_moving(live.shots(numbers)), count)
+    subfolders = file_names(list(names))
     for shot in tqdm(moving, "Keeping frames", count, unit="frame", disable=None):
-        for name, image in zip(file_names(list(names)), shot.images, strict=True):
+        for name, image in zip(subfolders, shot.images, strict=True):
             if image is not None:
                 write_image(folder / name / f"{shot.number:08d}.jpg", image)
     return kept_frames(names, folder, rate)
