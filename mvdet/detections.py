@@ -1,6 +1,6 @@
 """What is found: people on the floor or in one image, their events, and a frame's whole result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -120,7 +120,7 @@ class Frame:
     """Seconds, where the footage has a clock."""
     people: Detections
     cameras_up: tuple[bool, ...] = ()
-    """Which cameras had a picture."""
+    """Which cameras had a picture that was used."""
     date: datetime | None = None
     counts: Counts = field(default_factory=dict)
     events: Sequence[Event] = ()
@@ -132,3 +132,5 @@ class Frame:
     """For scoring: everyone found, below the threshold too, before any refinement."""
     stages: dict[str, list[Boxes]] = field(default_factory=dict, repr=False)
     """For scoring: each camera's boxes after each stage."""
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """By name, the cameras that were left out as frozen, covered, moved or swapped."""

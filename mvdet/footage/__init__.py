@@ -1,7 +1,7 @@
 """Pictures from several cameras, paired by time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Protocol
@@ -28,6 +28,8 @@ class Shot:
     """Each picture's number in its own camera, which an offset or another rate makes differ."""
     date: datetime | None = None
     """The date and the time of day, where they are known."""
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """What is wrong with each camera whose picture has been taken out, by its name."""
 
     def own_number(self, view: int) -> int:
         return self.own_numbers[view] if self.own_numbers else self.number

@@ -61,17 +61,19 @@ class GrowingTable(GrowingFile):
 
 
 class ResultWriter:
-    def __init__(self, out: Path, cameras: list[str], columns: Columns, up: Sequence[bool]) -> None:
-        """`up` are the cameras that worked in the last frame on disk."""
+    def __init__(self, out: Path, cameras: list[str], columns: Columns, last: Frame | None) -> None:
+        """`last` is the last frame on disk."""
         self._out = out
         self._cameras = cameras
         self._columns = columns
-        self._up = tuple(up)
+        self._states = self._states_in(last) if last else ["up"] * len(cameras)
+        self._has_faults = "faults" in (_header(out / FRAMES) or ["faults"])
+        """Not in a run that release 0.1 began."""
         time, identity, height, date = ([name] * has for name, has in columns._asdict().items())
         headers = {
             DETECTIONS: ["frame", "x", "y", "score", *time, *identity, *height, *date],
             BOXES: ["frame", "camera", "person", *_CORNERS, "score", *identity],
-            FRAMES: ["frame", *time, "people", "cameras", *date],
+            FRAMES: ["frame", *time, "people", "cameras", *date, "faults"],
         }
         self._outage_header = ["frame", *time, "camera", "state", *date]
         self._tables = {name: GrowingTable(out / name, header) for name, header in headers.items()}
@@ -95,17 +97,22 @@ class ResultWriter:
             [number, self._cameras[view], n, *boxes[n, view].tolist(), scores[n], *ids[n]]
             for n, view in np.argwhere(np.isfinite(boxes[..., 0]) & frame.cameras_up).tolist()
         )
-        if frame.cameras_up != self._up:
+        states = self._states_in(frame)
+        if states != self._states:
             with closing(GrowingTable(self._out / OUTAGES, self._outage_header)) as outages:
                 outages.add(
-                    [number, *time, camera, "up" if now else "down", *date]
-                    for camera, before, now in zip(
-                        self._cameras, self._up, frame.cameras_up, strict=True
-                    )
+                    [number, *time, camera, now, *date]
+                    for camera, before, now in zip(self._cameras, self._states, states, strict=True)
                     if now != before
                 )
-            self._up = frame.cameras_up
-        self._tables[FRAMES].add([[number, *time, len(people), sum(frame.cameras_up), *date]])
+            self._states = states
+        faults = "; ".join(f"{camera}: {fault}" for camera, fault in frame.faults.items())
+        row = [number, *time, len(people), sum(frame.cameras_up), *date]
+        self._tables[FRAMES].add([row + [faults] * self._has_faults])
+
+    def _states_in(self, frame: Frame) -> list[str]:
+        pairs = zip(self._cameras, frame.cameras_up, strict=True)
+        return [frame.faults.get(camera, "up" if is_up else "down") for camera, is_up in pairs]
 
     def close(self) -> None:
         for table in self._tables.values():
@@ -139,10 +146,16 @@ class _ByFrame:
         return taken
 
 
+def _header(path: Path) -> list[str] | None:
+    if not path.exists():
+        return None
+    with path.open(encoding="utf-8", newline="") as file:
+        return next(csv.reader(file), None)
+
+
 def stored_columns(out: Path) -> Columns | None:
     """Those of the run on disk, if it has begun."""
-    with (out / DETECTIONS).open(encoding="utf-8", newline="") as file:
-        header = next(csv.reader(file), None)
+    header = _header(out / DETECTIONS)
     return Columns(*(name in header for name in Columns._fields)) if header else None
 
 
@@ -151,7 +164,7 @@ def read_frames(out: Path, cameras: Sequence[str], with_boxes: bool = False) -> 
     views = {str(as_cell(name)): view for view, name in enumerate(cameras)}
     with reading(out, "the results of a run", csv.Error):
         columns = stored_columns(out)
-        up = [True] * len(cameras)
+        states = ["up"] * len(cameras)
         detections = _ByFrame(_rows(out / DETECTIONS))
         outages = _ByFrame(_rows(out / OUTAGES) if (out / OUTAGES).exists() else iter(()))
         boxes = _ByFrame(_rows(out / BOXES)) if with_boxes else None
@@ -163,15 +176,18 @@ def read_frames(out: Path, cameras: Sequence[str], with_boxes: bool = False) -> 
             if boxes:
                 people = replace(people, boxes=_boxes(boxes.take(number), len(people), views))
             for change in outages.take(number):
-                up[views[change["camera"]]] = change["state"] == "up"
+                states[views[change["camera"]]] = change["state"]
             # Release 0.1 did not say which cameras were down. Any of them may have been.
-            is_known = sum(up) == int(row["cameras"])
+            is_known = states.count("up") == int(row["cameras"])
             yield Frame(
                 number,
                 float(row["time"]) if "time" in row else None,
                 people,
-                cameras_up=tuple(works and is_known for works in up),
+                cameras_up=tuple(state == "up" and is_known for state in states),
                 date=datetime.fromisoformat(row["datetime"]) if "datetime" in row else None,
+                faults={
+                    c: s for c, s in zip(cameras, states, strict=True) if s not in ("up", "down")
+                },
             )
 
 

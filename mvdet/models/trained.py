@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+import torch
+
 from mvdet.errors import InputError
+from mvdet.footage.backdrop import SIZE, Backdrop
 from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.formats.files import reading
 from mvdet.geometry.rig import Rig
@@ -17,6 +21,9 @@ from mvdet.models.scout import Scout
 from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.windows import Windows
+
+_SAME_POSE = 1e-3
+"""Metres and radians, which rounding a calibration stays within."""
 
 
 @dataclass
@@ -36,6 +43,8 @@ class TrainedModel:
     """Absent after monocular training, for crops, and in checkpoints of format 1."""
     windows: Windows | None = None
     """After a monocular stage with no proposals, which makes it a detector of its own."""
+    backdrops: dict[str, Backdrop] = field(default_factory=dict, repr=False)
+    """What each camera showed in training, by which it is known to have been moved or swapped."""
     metrics: dict[str, float] = field(default_factory=dict)
     """The scores of the training that has just returned it. A checkpoint does not hold them."""
 
@@ -53,6 +62,7 @@ class TrainedModel:
             "scale": self.scale and [list(self.scale.size), self.scale.focals],
             "sampling": self.sampling,
             "windows": self.windows and list(self.windows),
+            "backdrops": {name: torch.from_numpy(b.edges) for name, b in self.backdrops.items()},
             "weights": self.network.state_dict(),
         }
 
@@ -74,6 +84,10 @@ class TrainedModel:
             seen = [Seen.parse(training) for training in content.get("seen", [])]
             if content.get("frames"):  # Format 1 has one span of numbers, and no pictures.
                 seen.append(Seen([content["frames"]], rig, {}))
+            backdrops = {
+                name: Backdrop(edges.float().numpy().reshape(SIZE[::-1]))
+                for name, edges in content.get("backdrops", {}).items()
+            }
             return cls(
                 network.eval(),
                 cameras,
@@ -83,11 +97,20 @@ class TrainedModel:
                 content["sampling"],
                 scale and Scale(tuple(scale[0]), scale[1]),
                 windows and Windows(*map(float, windows)),
+                backdrops,
             )
 
     def knows(self, rig: Rig) -> bool:
         """Whether these are the cameras that it was trained on. A monocular model knows no site."""
         return not self.rig or match_cameras(rig.signature(), self.rig) is not None
+
+    def backdrops_for(self, rig: Rig) -> dict[str, Backdrop]:
+        """A camera with a new calibration may rightly have been moved, so it has none."""
+        return {
+            name: self.backdrops[name]
+            for name, pose in rig.signature().items()
+            if name in self.backdrops and np.allclose(pose, self.rig[name], rtol=0, atol=_SAME_POSE)
+        }
 
     def scale_for(self, rig: Rig) -> Scale | None:
         """The scale of its training, for each of these cameras. None at another site."""

@@ -22,7 +22,9 @@ Found: TypeAlias = Iterator[tuple[Shot, Frame]]
 
 def _frame(shot: Shot, people: Detections) -> Frame:
     up = tuple(image is not None for image in shot.images)
-    return Frame(shot.number, shot.time, people, up, shot.date, images=shot.images)
+    return Frame(
+        shot.number, shot.time, people, up, shot.date, images=shot.images, faults=shot.faults
+    )
 
 
 def after(frame: Frame, stage: str, people: Detections) -> Frame:

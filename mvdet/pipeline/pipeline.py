@@ -16,6 +16,7 @@ from mvdet.footage import Shot, date_at
 from mvdet.footage.recording import Recording
 from mvdet.formats.results import as_stored
 from mvdet.geometry.camera import Camera, size_of
+from mvdet.pipeline.faults import FaultWatch
 from mvdet.pipeline.methods import ByFusion, ByModel, after
 from mvdet.pipeline.settings import PipelineSettings
 from mvdet.refinement.refiner import Refiner
@@ -64,16 +65,18 @@ class Pipeline:
             ByModel(scene, chosen, model, scoring) if model else ByFusion(scene, chosen, scoring)
         )
         self.refiner = Refiner(scene, chosen.refine, chosen.device) if chosen.refine else None
+        self._backdrops = model.backdrops_for(scene.rig) if model else {}
         self.reset()
 
     def reset(self) -> None:
-        """Forget every track, to begin again at any time."""
+        """Forget every track and every fault, to begin again at any time."""
         scene = self.scene
         settings = self.settings
         self.tracker: Tracker | None = None
         if settings.track:
             self.tracker = Tracker(settings.tracker, len(scene.rig), scene.site.contains)
         self.counter = EventCounter(scene, settings.tracker.max_gap)
+        self.watch = FaultWatch(scene.site, self._backdrops) if settings.watch_cameras else None
         self._next_number = 0
 
     def select(self) -> Iterable[int]:
@@ -128,6 +131,8 @@ class Pipeline:
         is_live = self.scene.footage.live
         floor = self.refiner.floor if self.refiner else None
         first_times: list[float] = []
+        if self.watch:
+            shots = map(self.watch, shots)
         for shot, frame in self.method(shots, floor, overlap and not is_live):
             if self.refiner and self.refiner.fit:
                 frame = after(frame, "backprojection", self.refiner.backproject(shot, frame.people))

@@ -108,6 +108,8 @@ class Recorder:
             stopped.restore(pipeline.tracker)
         if pipeline.refiner and not self._scene.footage.live:
             pipeline.refiner.catch_up(stopped.numbers)
+        if pipeline.watch:
+            stopped.remind(pipeline.watch)
         if self._settings.video:
             stopped.complete(sinks.video)
 
@@ -140,12 +142,11 @@ class _Sinks(ExitStack):
         self._out = out
         self.stopped = StoppedRun(out, scene, settings.tracker.max_gap) if resume else None
         last = self.stopped.last if self.stopped else None
-        cameras_up = last.cameras_up if last else (True,) * len(scene.rig)
         columns = (resume and results.stored_columns(out)) or _columns(pipeline)
         _write_maps(pipeline, settings, out)
         self.video = self.enter_context(VideoSink(out, scene))
         self.zones = self.enter_context(closing(ZoneTables(out, scene, columns)))
-        tables = results.ResultWriter(out, scene.rig.names, columns, cameras_up)
+        tables = results.ResultWriter(out, scene.rig.names, columns, last)
         self._tables = self.enter_context(closing(tables))
 
     def write(self, frame: Frame) -> None:

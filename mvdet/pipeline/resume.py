@@ -12,13 +12,17 @@ from mvdet.detections import Frame
 from mvdet.errors import InputError
 from mvdet.footage import Footage
 from mvdet.footage.recording import Recording
+from mvdet.footage.selection import spread
 from mvdet.formats.results import FRAMES, drop_unfinished, read_frames
+from mvdet.pipeline.faults import FaultWatch
 from mvdet.pipeline.sinks import VideoSink, video_parts
 from mvdet.scene import Scene
 from mvdet.tracking.tracker import Tracker, longest_absence
 
 _SAME_TIME = 1e-3
 """Seconds."""
+_REMINDERS = 20
+"""Frames from which the cameras' backdrops are learnt again."""
 
 
 class StoppedRun:
@@ -64,7 +68,10 @@ class StoppedRun:
             frame for frame in self.frames(with_boxes=True) if frame.number >= first
         )
         for shot in self._scene.footage.shots(frame.number for frame in wanted):
-            yield replace(next(f for f in stored if f.number == shot.number), images=shot.images)
+            frame = next(f for f in stored if f.number == shot.number)
+            pairs = zip(self._scene.rig.names, shot.images, strict=True)
+            images = [None if name in frame.faults else image for name, image in pairs]
+            yield replace(frame, images=images)
 
     def restore(self, tracker: Tracker) -> None:
         """Replay the tracks that are still alive, from their start. Streams cannot go back."""
@@ -72,6 +79,12 @@ class StoppedRun:
             for frame in self._with_pictures(self._oldest_track):
                 tracker.update(frame.time or 0, frame.people, frame.images)
         tracker.next_id = self.highest_id + 1
+
+    def remind(self, watch: FaultWatch) -> None:
+        """Streams cannot go back, so their cameras are judged anew."""
+        if self.last and not self._scene.footage.live:
+            earlier = self._scene.footage.shots(spread(self.numbers, _REMINDERS))
+            watch.catch_up(earlier, self.last.faults)
 
     def complete(self, video: VideoSink) -> None:
         """Draw the frames that reached the tables, but not the video."""

@@ -46,6 +46,8 @@ class _Finding(FramesSettings):
     """For a crop model: score all cells, as the paper does, and not only those near people."""
     track: bool = False
     """Give people identities."""
+    watch_cameras: bool = True
+    """Leave a camera out while it is frozen, covered, moved or swapped."""
     fusion: FusionSettings = FusionSettings()
     tracker: TrackerSettings = TrackerSettings()
     refine: RefineSettings | None = None

@@ -29,6 +29,13 @@ class ZoneTotals:
     seconds: float = 0
 
 
+@dataclass
+class FaultTotals:
+    first: int
+    last: int
+    frames: int = 0
+
+
 class Summary:
     def __init__(self, area: Grid, zones: Iterable[str], lines: Iterable[str]) -> None:
         self.grid = area.coarse(_HEAT_CELLS)
@@ -41,6 +48,8 @@ class Summary:
         """Rows of time (or frame), people, and people per zone; thinned out on long footage."""
         self.outages: list[tuple[float, float]] = []
         """The times between which there is no frame; the first few thousand."""
+        self.faults: dict[tuple[str, str], FaultTotals] = {}
+        """By camera and fault."""
         self.tracks: dict[int, list[Array]] = defaultdict(list)
         """The first tracks only."""
         self.zones = {name: ZoneTotals() for name in zones}
@@ -71,6 +80,10 @@ class Summary:
                 totals.frames += 1
                 totals.heads += count
                 totals.peak = max(totals.peak, count)
+        for fault in frame.faults.items():
+            spell = self.faults.setdefault(fault, FaultTotals(frame.number, frame.number))
+            spell.last = frame.number
+            spell.frames += 1
         self.frames += 1
         self._add_people(people)
         self.add_events(frame.events)

@@ -1,13 +1,15 @@
 """The second stage: learn, from all views together, which cells are occupied."""
 
 import logging
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mvdet.detections import Labels
-from mvdet.footage.recording import recorded
+from mvdet.footage.backdrop import Backdrop, glance
+from mvdet.footage.recording import Recording, recorded
 from mvdet.footage.selection import spread
 from mvdet.models.forest import ForestHead
 from mvdet.models.geometry import ModelGeometry, Scale
@@ -38,6 +40,8 @@ _HARD_KINDS = {
 }
 _HARD_BOXES = {Kind.SHIFTED: 1, Kind.MIXED: 16}
 """For each positive. Mixed ones reuse the positives' crops, so many cost little."""
+_BACKDROP_FRAMES = 12
+"""In whose mean the people have faded."""
 
 
 def with_test_split(scene: Scene) -> Scene:
@@ -102,6 +106,17 @@ def hardened(examples: Examples, sampling: Sampling) -> Examples:
     return with_hard_negatives(examples, wanted, np.random.default_rng(0))
 
 
+def _backdrops(footage: Recording, numbers: list[int]) -> dict[str, Backdrop]:
+    thumbnails = defaultdict(list)
+    for shot in footage.shots(
+        spread(sorted({n for n in numbers if n in footage}), _BACKDROP_FRAMES)
+    ):
+        for name, image in zip(footage.names, shot.images, strict=True):
+            if image is not None:
+                thumbnails[name].append(glance(image))
+    return {name: Backdrop.mean(shown) for name, shown in thumbnails.items()}
+
+
 def train_multiview(
     scene: Scene, recipe: Recipe, init: TrainedModel | None, out: Path
 ) -> tuple[TrainedModel, dict[str, float]]:
@@ -122,7 +137,9 @@ def train_multiview(
     )
     model.rig = scene.rig.signature()
     labels = _labels(scene, test=False)
-    model.seen.append(Seen.of(scene, [*labels, *example_frames(scene)]))
+    numbers = [*labels, *example_frames(scene)]
+    model.seen.append(Seen.of(scene, numbers))
+    model.backdrops = _backdrops(footage, numbers)
     if spec.sampler == "map":
         model.scale = Scale(geometry.canvas.size, geometry.canvas.focals.tolist())
     model.sampling = recipe.sampling.model_dump(mode="json")
