@@ -13,7 +13,7 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn_v2
 from mvdet.detections import Boxes
 from mvdet.fusion.detectors.cache import Cache
 from mvdet.fusion.detectors.networks import FasterRCNN, HubDetector
-from mvdet.fusion.detectors.tiles import Tiling
+from mvdet.fusion.detectors.tiles import Tiling, is_crowded
 from mvdet.geometry.camera import Camera
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.polygons import box_iou
@@ -97,3 +97,21 @@ def test_detr_and_fusion_on_multiviewx(data):
         "out=out",
     )
     assert metrics("out")["moda"] >= 85
+
+
+@pytest.mark.parametrize("turns", [0, 1, 3])
+def test_a_full_pass_is_looked_into_again(turns):
+    def twenty_at_most(image):
+        looks.append(image.shape)
+        return bright_shapes(image)[:20]
+
+    upright = np.zeros((600, 1000, 3), np.uint8)
+    for row, column in np.ndindex(4, 12):
+        upright[20 + 140 * row :][:100, 30 + 80 * column :][:, :40] = 255
+    image, tiling, looks = np.rot90(upright, -turns), Tiling(turns, 1.0), []
+    found = tiling.detect(twenty_at_most, image)
+    assert len(found) == 20 and is_crowded(found)
+    found = tiling.look_into_crowds(twenty_at_most, image, found)
+    assert 36 <= len(found) <= 48 and len(looks) <= 7
+    middles = np.rint(found.xyxy.reshape(-1, 2, 2).mean(axis=1)).astype(int)
+    assert image[middles[:, 1], middles[:, 0]].all()

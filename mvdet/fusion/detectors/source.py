@@ -1,5 +1,8 @@
 """Each camera's 2D detections, from a COCO detector or from the user's files."""
 
+from collections.abc import Callable
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -8,7 +11,7 @@ from mvdet.footage import Shot
 from mvdet.footage.recording import Recording
 from mvdet.fusion.detectors.cache import Cache
 from mvdet.fusion.detectors.files import BoxFiles
-from mvdet.fusion.detectors.tiles import Tiling
+from mvdet.fusion.detectors.tiles import Tiling, is_crowded
 from mvdet.fusion.settings import DetectorSettings
 from mvdet.geometry.polygons import in_polygon
 from mvdet.runtime.settings import Precision
@@ -83,10 +86,17 @@ class _Network:
         tiling = self._tilings[view]
         image = camera.blank(cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA))
 
+        key = self._network.identity + repr(tiling).encode()
+        found = self._kept(key, image, partial(tiling.detect, self._network, image))
+        if is_crowded(found):
+            closer = partial(tiling.look_into_crowds, self._network, image, found)
+            found = self._kept(key + b"crowds", image, closer)
+        return found
+
+    def _kept(self, key: bytes, image: Array, find: Callable[[], Boxes]) -> Boxes:
         def compute() -> Array:
-            found = tiling.detect(self._network, image)
+            found = find()
             return np.column_stack([found.xyxy, found.score])
 
-        settings = self._network.identity + repr(tiling).encode()
-        table = self._cache.get(settings, image, compute) if self._cache else compute()
+        table = self._cache.get(key, image, compute) if self._cache else compute()
         return Boxes(table[:, :4], table[:, 4])

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import Self, TypeAlias
 
 import cv2
 import numpy as np
 
 from mvdet.detections import Array, Boxes
-from mvdet.geometry.camera import Camera, size_of
+from mvdet.geometry.camera import Camera, Size, size_of
 from mvdet.geometry.canvas import quarter_turn
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.polygons import box_area, box_intersection, box_iou
@@ -37,6 +37,16 @@ _REPEAT_IOU_ACROSS_PASSES = 0.45
 _PIECE_INSIDE = 0.85
 _PIECE_IOU = 0.25
 """A box that lies so far inside another pass's, and is not tiny beside it, is a piece of it."""
+_SURE_SCORE = 0.7
+_FULL = 14
+"""DETR gives about 20 sure boxes a pass, however many people there are, and starts to miss some
+from this many on."""
+_MOST_SPLITS = 2
+"""Of a full pass, and then of its full halves. Each doubles the time."""
+_TALL_PEOPLE = 75
+"""The percentile of the boxes' widths or heights by which two halves overlap."""
+
+Tile: TypeAlias = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ class Tiling:
     turns: int
     """Quarter turns, anticlockwise, that stand the people upright. The rest is after the turn."""
     zoom: float
-    tiles: tuple[tuple[int, int, int, int], ...] = ()
+    tiles: tuple[Tile, ...] = ()
     tile_zoom: float = 1.0
 
     @classmethod
@@ -90,26 +100,66 @@ class Tiling:
 
     def detect(self, network: Callable[[Array], Boxes], image: Array) -> Boxes:
         upright = np.ascontiguousarray(np.rot90(image, self.turns))
-        width, height = size_of(upright)
-        passes = [_look(network, upright, (0, 0, width, height), self.zoom)]
+        size = size_of(upright)
+        passes = [_look(network, upright, (0, 0, *size), self.zoom)]
         passes += [_look(network, upright, tile, self.tile_zoom) for tile in self.tiles]
-        found = _merge(passes)
-        boxes = found.xyxy
-        for _ in range(self.turns):  # Undo one turn.
-            boxes = np.column_stack(
-                [height - boxes[:, 3], boxes[:, 0], height - boxes[:, 1], boxes[:, 2]]
-            )
-            width, height = height, width
-        return Boxes(boxes, found.score)
+        return _turned(_merge(passes), -self.turns, size)
+
+    def look_into_crowds(
+        self, network: Callable[[Array], Boxes], image: Array, found: Boxes
+    ) -> Boxes:
+        """Add to what `detect` has found, from both halves of each pass that was full."""
+        upright = np.ascontiguousarray(np.rot90(image, self.turns))
+        size = size_of(upright)
+        found = _turned(found, self.turns, size_of(image))
+        tiles = list(self.tiles) or [(0, 0, *size)]
+        for _ in range(_MOST_SPLITS):
+            tiles = [half for tile in tiles for half in _halves(tile, found)]
+            looks = [_look(network, upright, tile, _zoom_into(tile)) for tile in tiles]
+            found = _merge([found, *looks])
+        return _turned(found, -self.turns, size)
+
+
+def is_crowded(found: Boxes) -> bool:
+    """Whether any pass could have been full."""
+    return int((found.score >= _SURE_SCORE).sum()) >= _FULL
+
+
+def _halves(tile: Tile, found: Boxes) -> list[Tile]:
+    """Two tiles with about as many of its people each; none unless it is full."""
+    low, high = np.split(found.xyxy, 2, axis=1)
+    inside = found[((low >= tile[:2]) & (high <= tile[2:])).all(axis=1)]
+    if not is_crowded(inside):
+        return []
+    low, high = np.split(inside.xyxy[inside.score >= _SURE_SCORE], 2, axis=1)
+    overlaps = np.percentile(high - low, _TALL_PEOPLE, axis=0)
+    axis = int((np.std(low + high, axis=0) / overlaps).argmax())
+    middle = np.median(low[:, axis] + high[:, axis]) / 2
+    first, second = list(tile), list(tile)
+    first[axis + 2] = min(math.ceil(middle + overlaps[axis]), tile[axis + 2])
+    second[axis] = max(math.floor(middle - overlaps[axis]), tile[axis])
+    return [(left, top, right, bottom) for left, top, right, bottom in (first, second)]
+
+
+def _zoom_into(tile: Tile) -> float:
+    return _zoom(np.subtract(tile[2:], tile[:2]), _MOST_ZOOM)
+
+
+def _turned(found: Boxes, turns: int, size: Size) -> Boxes:
+    """With a picture of that size, by quarter turns anticlockwise."""
+    width, height = size
+    left, top, right, bottom = found.xyxy.T
+    for _ in range(turns % 4):
+        left, top, right, bottom = top, width - right, bottom, width - left
+        width, height = height, width
+    return Boxes(np.column_stack([left, top, right, bottom]), found.score)
 
 
 def _zoom(size: Array, needed: float) -> float:
     return float(min(max(needed, _SHORT_SIDE / size.min()), math.sqrt(_PIXELS / size.prod())))
 
 
-def _look(
-    network: Callable[[Array], Boxes], image: Array, tile: tuple[int, int, int, int], zoom: float
-) -> Boxes:
+def _look(network: Callable[[Array], Boxes], image: Array, tile: Tile, zoom: float) -> Boxes:
     part = image[tile[1] : tile[3], tile[0] : tile[2]]
     method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     found = network(cv2.resize(part, None, fx=zoom, fy=zoom, interpolation=method))
