@@ -130,7 +130,7 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
     from mvdet.footage import Shot
     from mvdet.footage.absent import NoFootage
     from mvdet.fusion.detectors.source import BoxSource
-    from mvdet.fusion.people import fuse
+    from mvdet.fusion.people import Fuser
     from mvdet.fusion.settings import DetectorSettings, FusionSettings
     from mvdet.fusion.sightings import Sightings
     from mvdet.plots.mosaic import Mosaic
@@ -154,7 +154,7 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
         source = BoxSource(DetectorSettings(), uncached, "cpu", "auto")
         return median_time(lambda: source(shot), 2)
     found = [Boxes.certain(people.in_view(view).xyxy) for view in range(7)]
-    fusion = FusionSettings()
+    fuse = Fuser(rig, FusionSettings())
     mosaic = Mosaic(scene)
     moments = enumerate(frames)
     refine = BackProjection(scene.site, FitSettings())
@@ -165,7 +165,7 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
         return tracker.update(number / 10, now, shot.images)
 
     steps: dict[str, Callable[[], object]] = {
-        "fusion": lambda: fuse(rig, Sightings.of(rig, found), found, fusion),
+        "fusion": lambda: fuse(Sightings.of(rig, found), found),
         "refinement": lambda: refine(people, masks),
         "tracking": track,
         "drawing": lambda: mosaic.draw(Frame(0, 0, people, images=shot.images)),

@@ -34,6 +34,15 @@ class Rows:
     def __getitem__(self, index: Any) -> Self:
         return replace(self, **{name: values[index] for name, values in self._columns().items()})
 
+    def __add__(self, others: Self) -> Self:
+        """These rows and then those, in the columns that both have."""
+        theirs = others._columns()
+        joined = {
+            name: np.concatenate([values, theirs[name]]) if name in theirs else None
+            for name, values in self._columns().items()
+        }
+        return replace(self, **joined)
+
 
 @dataclass(frozen=True)
 class Detections(Rows):
@@ -49,6 +58,8 @@ class Detections(Rows):
     """(N, V, 4) as left, top, right, bottom in each camera's pixels; NaN where unseen."""
     detected: Array | None = field(default=None, repr=False)
     """(N, V): which boxes a 2D detector drew. The others are projected from the position."""
+    ignore: Array = field(default_factory=lambda: np.empty((0, 2)), kw_only=True, repr=False)
+    """(M, 2) places in a labelled frame where it is not known whether someone stands."""
 
     @classmethod
     def certain(cls, xy: Any, ids: Any = None) -> Self:

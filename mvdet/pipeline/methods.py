@@ -8,7 +8,8 @@ from mvdet.detections import Array, Boxes, Detections, Frame
 from mvdet.evaluation.clear import THRESHOLDS
 from mvdet.footage import Shot
 from mvdet.fusion.detectors.source import BoxSource
-from mvdet.fusion.people import fuse
+from mvdet.fusion.fixtures import Fixtures
+from mvdet.fusion.people import Fuser
 from mvdet.fusion.sightings import Sightings
 from mvdet.geometry.grid import FloorMask
 from mvdet.pipeline.settings import PipelineSettings
@@ -58,6 +59,9 @@ class ByModel:
     def check(self, numbers: Array) -> None:
         """A model can take any frame."""
 
+    def reset(self) -> None:
+        """A model remembers nothing."""
+
     def __call__(self, shots: Iterable[Shot], floor: FloorMask | None, overlap: bool) -> Found:
         if overlap:
             results = self._detector.stream(shots)
@@ -80,6 +84,11 @@ class ByFusion:
         self._settings = settings.fusion
         self._scoring = scoring
         self._source = BoxSource(settings.detector, scene, settings.device, settings.precision)
+        self.reset()
+
+    def reset(self) -> None:
+        self._fuser = Fuser(self._site.rig, self._settings)
+        self._fixtures = Fixtures(len(self._site.rig))
 
     def check(self, numbers: Array) -> None:
         self._source.check(numbers)
@@ -87,13 +96,16 @@ class ByFusion:
     def __call__(self, shots: Iterable[Shot], floor: FloorMask | None, overlap: bool) -> Found:
         for shot in shots:
             found = self._source(shot)
-            seen = Sightings.of(self._site.rig, found)
             stages = {"detector": [boxes or Boxes() for boxes in found]}
+            if self._settings.rule != "paper":
+                self._fixtures.watch(shot, found)
+                found = self._fixtures.without(found)
+            seen = Sightings.of(self._site.rig, found)
             if floor:  # The paper filters each camera's boxes before it fuses them.
                 places = seen.feet if self._settings.rule == "paper" else seen.alone()
                 seen = seen[floor.contains(places)]
                 stages["filter"] = [seen.boxes[seen.view == view] for view in range(len(found))]
-            people = fuse(self._site.rig, seen, found, self._settings)
+            people = self._fuser(seen, found, shot.time)
             people = people[self._site.contains(people.xy)]
             frame = _frame(shot, people)
             if self._scoring:

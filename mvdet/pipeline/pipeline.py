@@ -52,7 +52,6 @@ class Pipeline:
         if not isinstance(scene, Scene):
             raise InputError("a Pipeline needs a Scene; get one from Scene.load")
         given = take_object(settings, "checkpoint")
-        self.scene = scene
         self.settings = chosen = PipelineSettings.compose(settings)
         if (chosen.method == "model") != bool(chosen.checkpoint):
             raise InputError(
@@ -61,6 +60,7 @@ class Pipeline:
         if chosen.track and scene.footage.fps is None and isinstance(scene.footage, Recording):
             raise InputError(f"{scene.name}: tracking needs the time of each frame; add `fps`")
         model = load_model(chosen.checkpoint, given)
+        self.scene = scene
         self.method = (
             ByModel(scene, chosen, model, scoring) if model else ByFusion(scene, chosen, scoring)
         )
@@ -72,6 +72,7 @@ class Pipeline:
         """Forget every track and every fault, to begin again at any time."""
         scene = self.scene
         settings = self.settings
+        self.method.reset()
         self.tracker: Tracker | None = None
         if settings.track:
             self.tracker = Tracker(settings.tracker, len(scene.rig), scene.site.contains)

@@ -16,6 +16,7 @@ from mvdet.formats import results, trackeval
 from mvdet.formats.files import atomic, write_json
 from mvdet.formats.images import write_image
 from mvdet.formats.mvdet_grid import write_grid_file
+from mvdet.pipeline.methods import ByFusion
 from mvdet.pipeline.pipeline import Pipeline
 from mvdet.pipeline.resume import StoppedRun
 from mvdet.pipeline.settings import ResultSettings
@@ -108,6 +109,10 @@ class Recorder:
             stopped.restore(pipeline.tracker)
         if pipeline.refiner and not self._scene.footage.live:
             pipeline.refiner.catch_up(stopped.numbers)
+        if isinstance(pipeline.method, ByFusion):
+            stopped.fuse_again(
+                pipeline.method, pipeline.refiner.floor if pipeline.refiner else None
+            )
         if pipeline.watch:
             stopped.remind(pipeline.watch)
         if self._settings.video:

@@ -10,11 +10,13 @@ import numpy as np
 
 from mvdet.detections import Frame
 from mvdet.errors import InputError
-from mvdet.footage import Footage
+from mvdet.footage import Footage, Shot
 from mvdet.footage.recording import Recording
 from mvdet.footage.selection import spread
 from mvdet.formats.results import FRAMES, drop_unfinished, read_frames
+from mvdet.geometry.grid import FloorMask
 from mvdet.pipeline.faults import FaultWatch
+from mvdet.pipeline.methods import ByFusion
 from mvdet.pipeline.sinks import VideoSink, video_parts
 from mvdet.scene import Scene
 from mvdet.tracking.tracker import Tracker, longest_absence
@@ -63,15 +65,24 @@ class StoppedRun:
                     f"{frame.time} s, and is now at {time} s. Put it back, or start a new run"
                 )
 
-    def _with_pictures(self, first: int) -> Iterator[Frame]:
+    def _with_shots(self, first: int) -> Iterator[tuple[Frame, Shot]]:
+        """The shots are as that run used them, without the pictures of faulty cameras."""
         stored, wanted = tee(
             frame for frame in self.frames(with_boxes=True) if frame.number >= first
         )
         for shot in self._scene.footage.shots(frame.number for frame in wanted):
             frame = next(f for f in stored if f.number == shot.number)
             pairs = zip(self._scene.rig.names, shot.images, strict=True)
-            images = [None if name in frame.faults else image for name, image in pairs]
-            yield replace(frame, images=images)
+            yield frame, replace(shot, images=[None if n in frame.faults else i for n, i in pairs])
+
+    def _with_pictures(self, first: int) -> Iterator[Frame]:
+        return (replace(frame, images=shot.images) for frame, shot in self._with_shots(first))
+
+    def fuse_again(self, fusion: ByFusion, floor: FloorMask | None) -> None:
+        """Fusion learns from every frame. Their boxes are in the cache."""
+        if not self._scene.footage.live:
+            for _ in fusion((shot for _, shot in self._with_shots(0)), floor, overlap=False):
+                pass
 
     def restore(self, tracker: Tracker) -> None:
         """Replay the tracks that are still alive, from their start. Streams cannot go back."""

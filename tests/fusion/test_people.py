@@ -10,7 +10,8 @@ from scipy.spatial.distance import pdist
 from mvdet.datasets.rendered import make_world, ring_rig
 from mvdet.detections import Boxes
 from mvdet.evaluation.clear import score_ground
-from mvdet.fusion.people import components, fuse
+from mvdet.fusion.grouping import components
+from mvdet.fusion.people import Fuser
 from mvdet.fusion.settings import FusionSettings
 from mvdet.fusion.sightings import Sightings
 from mvdet.geometry.camera import Camera
@@ -23,7 +24,7 @@ FUSION = FusionSettings(rule="evidence", radius=3, threshold=0.4)
 
 
 def fused(rig, found, options=FUSION):
-    people = fuse(rig, Sightings.of(rig, found), found, options)
+    people = Fuser(rig, options)(Sightings.of(rig, found), found)
     return people[people.score >= options.threshold]
 
 
@@ -85,3 +86,48 @@ def test_nobody_and_a_box_above_the_horizon(rule):
     level = Rig([Camera.looking_at("c", np.array([0, 0, 3.0]), np.array([9, 0, 3.0]), (640, 360))])
     found = fused(level, [Boxes.certain([[300, 60, 330, 150], [400, 220, 425, 300]])], options)
     assert len(found) == 1 and found.xy[0, 0] == pytest.approx(11, abs=1)
+
+
+def test_four_weak_boxes_are_a_person():
+    boxes = RIG.boxes(np.array([[5.0, 4]]))
+    assert len(fused(RIG, [Boxes(boxes[:, view], np.array([0.7])) for view in range(4)])) == 1
+
+
+def boxes_of(xy, views, score=0.95):
+    boxes = RIG.boxes(np.array([xy], float))
+    return [Boxes(boxes[:, v], np.array([score])) if v in views else Boxes() for v in range(4)]
+
+
+def scores(fuser, frames, spacing=None):
+    """Of the best candidate in each frame."""
+    times = [spacing and spacing * number for number in range(len(frames))]
+    found = (fuser(Sightings.of(RIG, f), f, t) for f, t in zip(frames, times, strict=True))
+    return [people.score.max(initial=0) for people in found]
+
+
+def test_a_camera_that_keeps_missing_people_in_one_place_stops_counting_there():
+    behind_a_pillar, elsewhere = [5, 4], [7, 4]
+    fuser = Fuser(RIG, FUSION)
+    trials = [boxes_of(xy, [0, 1], 0.9) for xy in (behind_a_pillar, elsewhere)]
+    before = scores(fuser, trials)
+    scores(fuser, [boxes_of(behind_a_pillar, [0, 1], 0.999), boxes_of(elsewhere, range(4))] * 30)
+    after = scores(fuser, trials)
+    assert before[0] < FUSION.threshold < after[0] and after[1] < FUSION.threshold
+
+
+def test_close_frames_drop_a_flicker_and_carry_a_weak_sighting():
+    weak = boxes_of([5, 4], [0, 1, 2], 0.8)
+    walking = [boxes_of([4.4 + 0.2 * step, 4], range(4)) for step in range(3)]
+    alone, after_nobody, after_a_walk = (
+        scores(Fuser(RIG, FUSION), [*before, weak], 0.2)[-1]
+        for before in ([], [[Boxes()] * 4], walking)
+    )
+    assert after_nobody < FUSION.threshold < alone < after_a_walk
+    assert scores(Fuser(RIG, FUSION), [*walking, weak], 5)[-1] == pytest.approx(alone, abs=0.1)
+
+
+def test_someone_whom_no_camera_can_see_walks_on_for_a_moment():
+    walking = [boxes_of([4 + 0.2 * step, 4], range(4)) for step in range(5)]
+    hidden = scores(Fuser(RIG, FUSION), walking + [[None] * 4] * 5, 0.2)
+    gone = scores(Fuser(RIG, FUSION), [*walking, [Boxes()] * 4], 0.2)
+    assert hidden[5] > FUSION.threshold > hidden[-1] and gone[5] < 0.01

@@ -22,7 +22,7 @@ from mvdet.datasets.rendered.room import CLASSES, PERSON
 from mvdet.detections import Detections
 from mvdet.footage import Shot
 from mvdet.formats.images import write_image
-from mvdet.fusion.people import fuse
+from mvdet.fusion.people import Fuser
 from mvdet.fusion.settings import FusionSettings
 from mvdet.fusion.sightings import Sightings
 from mvdet.geometry.camera import lift
@@ -83,7 +83,7 @@ def test_on_a_rig_that_is_a_little_off_the_output_is_no_worse_than_the_input(hal
         truth = hall.tracks[frame]
         projected = Detections(truth.xy, truth.score, boxes=off.boxes(truth.xy))
         found = exact_boxes(hall, frame)
-        fused = fuse(off, Sightings.of(off, found), found, FusionSettings())
+        fused = Fuser(off, FusionSettings())(Sightings.of(off, found), found)
         fused = fused[cdist(truth.xy, fused.xy).argmin(axis=1)]
         refined = refine(fused, masks)
         np.testing.assert_array_equal(refined.boxes[fused.detected], fused.boxes[fused.detected])
