@@ -54,7 +54,7 @@ class _Graph(nn.Module):
 
     def forward(self, *images: Tensor) -> tuple[Tensor, Tensor]:
         inputs = torch.cat([self.views[view](images[view]) for view in self.backend.order])
-        return self.backend.score(inputs, self.all_up).sigmoid(), self.inside.clone()
+        return self.backend.score(inputs, self.all_up)[0].sigmoid(), self.inside.clone()
 
 
 def to_onnx(backend: TorchBackend, threshold: float) -> bytes:

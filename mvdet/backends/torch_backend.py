@@ -12,6 +12,7 @@ from torch import Tensor
 from mvdet.backends.coarse_to_fine import CoarseToFine
 from mvdet.backends.hardware import for_inference
 from mvdet.detections import Array
+from mvdet.models import box_head
 from mvdet.models.geometry import ModelGeometry
 from mvdet.models.queries import Queries
 from mvdet.models.trained import TrainedModel
@@ -24,6 +25,13 @@ _CACHED_PIXELS = 320_000
 class Inputs(NamedTuple):
     pixels: Tensor
     """(views that are up, H, W, 3), in the model's order."""
+    up: tuple[bool, ...]
+
+
+class Maps(NamedTuple):
+    logits: Array
+    encoded: Tensor | None
+    """The feature maps of the views that are `up`, where the sampler has made any."""
     up: tuple[bool, ...]
 
 
@@ -70,8 +78,8 @@ class TorchBackend:
         ]
         return plans, ~queries.visible.any(dim=1)
 
-    def score(self, inputs: Tensor, up: tuple[bool, ...]) -> Tensor:
-        """Logits over the grid, from the (views that are up, H, W, 3) inputs in `order`."""
+    def score(self, inputs: Tensor, up: tuple[bool, ...]) -> tuple[Tensor, Tensor]:
+        """Logits over the grid and the feature maps, from the `Inputs`."""
         network = self.network
         plans, blind = self.plan(up)
         together = max(1, _CACHED_PIXELS // (inputs.shape[1] * inputs.shape[2]))
@@ -83,7 +91,7 @@ class TorchBackend:
         ]
         logits, hidden = (torch.cat(part) for part in zip(*parts, strict=True))
         logits = network.smooth(logits, hidden, self.geometry.padded_grid.shape)
-        return logits.masked_fill(blind, -torch.inf).view(self.geometry.padded_grid.shape)
+        return logits.masked_fill(blind, -torch.inf).view(self.geometry.padded_grid.shape), encoded
 
     def _record(self, up: tuple[bool, ...]) -> tuple[Any, ...]:
         """A CUDA graph of `score`, its input and output, and the plan that it points into."""
@@ -95,8 +103,8 @@ class TorchBackend:
             torch.cuda.device(self.device),
             torch.cuda.graph(graph, capture_error_mode="thread_local"),
         ):
-            logits = self.score(pixels, up)
-        return graph, pixels, logits, self.plan(up)
+            outputs = self.score(pixels, up)
+        return graph, pixels, outputs, self.plan(up)
 
     def prepare(self, images: Sequence[Array | None]) -> Inputs:
         views = [(view, image) for view in self.order if (image := images[view]) is not None]
@@ -107,18 +115,30 @@ class TorchBackend:
         return Inputs(pixels, tuple(images[view] is not None for view in self.order))
 
     @torch.inference_mode()
-    def run(self, inputs: Inputs) -> Array:
-        if not any(inputs.up):
-            return np.full(self.geometry.padded_grid.shape, -np.inf, np.float32)
-        if self._search and all(inputs.up):
-            return self._search(inputs.pixels.to(self.device))
+    def run(self, inputs: Inputs) -> Maps:
+        up = inputs.up
+        if not any(up):
+            return Maps(np.full(self.geometry.padded_grid.shape, -np.inf, np.float32), None, up)
+        if self._search and all(up):
+            return Maps(self._search(inputs.pixels.to(self.device)), None, up)
         if not self.replays:
-            return self.score(inputs.pixels.to(self.device), inputs.up).cpu().numpy()
+            logits, encoded = self.score(inputs.pixels.to(self.device), up)
+            return Maps(logits.cpu().numpy(), encoded, up)
         with self._lock:
-            graph, pixels, logits, _ = self._recorded(inputs.up)
+            graph, pixels, (logits, encoded), _ = self._recorded(up)
             pixels.copy_(inputs.pixels, non_blocking=True)
             graph.replay()
-            return np.asarray(logits.cpu())
+            return Maps(np.asarray(logits.cpu()), encoded.clone(), up)
+
+    @torch.inference_mode()
+    def box_moves(self, maps: Maps, anchors: Array) -> Array:
+        """The box head's (N, V, 5) answers, for anchors that are NaN in views that are down."""
+        sampler = self.network.sampler
+        assert self.network.box_head and maps.encoded is not None
+        queries = box_head.probes(anchors[:, self.order], np.cumsum(maps.up) - 1).to(self.device)
+        embeddings = sampler.sample(maps.encoded, sampler.plan(queries, self.geometry.canvas.size))
+        moves = self.network.box_head(embeddings.view(*queries.visible.shape, -1))
+        return np.asarray(moves.cpu())[:, np.argsort(self.order)]
 
     def __call__(self, images: Sequence[Array | None]) -> Array:
-        return self.run(self.prepare(images))
+        return self.run(self.prepare(images)).logits

@@ -70,6 +70,17 @@ def mostly_within(boxes: Array, regions: Array) -> Array:
     return np.any(box_intersection(boxes, regions) >= 0.5 * box_area(boxes)[:, None], axis=1)
 
 
+def warp_boxes(boxes: Array, affines: Array) -> Array:
+    """(..., V, 4) boxes after each view's (V, 3, 3) map. They turn by whole quarters only."""
+    linear = affines[:, :2, :2]
+    low, high = np.split(boxes[..., None], 2, axis=-2)
+    middle = (linear @ (low + high) / 2)[..., 0] + affines[:, :2, 2]
+    is_turned = np.abs(linear[:, :1, 1]) > np.abs(linear[:, :1, 0])
+    sides = (high - low)[..., 0] * np.linalg.norm(linear, axis=1)
+    half = np.where(is_turned, sides[..., ::-1], sides) / 2
+    return np.concatenate([middle - half, middle + half], axis=-1)
+
+
 def corners(xywh: Array) -> Array:
     """Left, top, width, height as left, top, right, bottom."""
     return np.concatenate([xywh[..., :2], xywh[..., :2] + xywh[..., 2:4]], axis=-1)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from mvdet.errors import InputError
 from mvdet.models.backbones import build_trunk
+from mvdet.models.box_head import BoxHead
 from mvdet.models.forest import ForestHead
 from mvdet.models.heads import ConcatHead, GridResidual, Perceptron, PooledHead
 from mvdet.models.queries import Queries
@@ -35,6 +36,7 @@ class Network(nn.Module):
                 raise InputError(f"model.head={spec.head} needs model.grid_convs=false")
             self.residual = GridResidual(self.head.features)
         self.scout: Scout | None = None
+        self.box_head: BoxHead | None = None
         self.mover = None
         if moves and isinstance(self.head, Perceptron):
             self.mover = nn.Linear(self.head.features, 3)

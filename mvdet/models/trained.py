@@ -15,6 +15,7 @@ from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.formats.files import reading
 from mvdet.geometry.rig import Rig
 from mvdet.geometry.same_site import Signature, match_cameras
+from mvdet.models.box_head import BoxHead
 from mvdet.models.geometry import Scale
 from mvdet.models.network import Network
 from mvdet.models.scout import Scout
@@ -78,6 +79,8 @@ class TrainedModel:
             network = Network(ModelSpec.parse(content["spec"]), len(cameras), moves=bool(windows))
             if any(key.startswith("scout.") for key in content["weights"]):
                 network.scout = Scout(network.sampler.features)
+            if any(key.startswith("box_head.") for key in content["weights"]):
+                network.box_head = BoxHead(network.sampler.features)
             network.load_state_dict(content["weights"])
             rig = content["rig"]
             scale = content.get("scale")

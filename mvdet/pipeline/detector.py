@@ -14,12 +14,15 @@ import numpy as np
 import torch
 
 from mvdet.backends.hardware import CORES, pick_device
-from mvdet.backends.torch_backend import Inputs, TorchBackend
+from mvdet.backends.torch_backend import Inputs, Maps, TorchBackend
 from mvdet.detections import Array, Detections
 from mvdet.errors import InputError
 from mvdet.footage import Shot
+from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.grid import Grid
+from mvdet.geometry.polygons import warp_boxes
 from mvdet.geometry.rig import Rig
+from mvdet.models import box_head
 from mvdet.models.geometry import ModelGeometry
 from mvdet.models.trained import TrainedModel
 from mvdet.runtime.settings import Precision
@@ -93,14 +96,29 @@ class Detector:
     def grid(self) -> Grid:
         return self.geometry.grid
 
-    def _result(self, rig: Rig, logits: Array) -> Result:
-        found = self.geometry.decode(logits, self.threshold, self.nms)
-        probability = 0.5 + 0.5 * np.tanh(0.5 * logits)  # The sigmoid, in a form that vectorises.
+    def _result(self, rig: Rig, inputs: Inputs) -> Result:
+        maps = self.backend.run(inputs)
+        found = self.geometry.decode(maps.logits, self.threshold, self.nms)
+        # The sigmoid, in a form that vectorises.
+        probability = 0.5 + 0.5 * np.tanh(0.5 * maps.logits)
         occupancy = self.geometry.without_margin(probability * self.geometry.inside)
-        return Result(replace(found, boxes=rig.boxes(found.xy)), np.ascontiguousarray(occupancy))
+        return Result(self._with_boxes(found, rig, maps), np.ascontiguousarray(occupancy))
+
+    def _with_boxes(self, found: Detections, rig: Rig, maps: Maps) -> Detections:
+        """With no box head, or in a view that is down, a box is that of the person's cylinder."""
+        cylinders = Cylinders.project(rig, found.xy)
+        if not (self.backend.network.box_head and len(found)):
+            return replace(found, boxes=rig.clip(cylinders.boxes()))
+        canvas = self.geometry.canvas
+        affines = np.stack([canvas.affine_from(v, camera.size) for v, camera in enumerate(rig)])
+        is_up = np.array(maps.up)[np.argsort(self.backend.order), None]
+        anchors = np.where(is_up, cylinders.warped(affines).boxes(), np.nan)
+        boxes, heights = box_head.moved(anchors, self.backend.box_moves(maps, anchors))
+        boxes = np.where(is_up, warp_boxes(boxes, np.linalg.inv(affines)), cylinders.boxes())
+        return replace(found, heights=heights, boxes=rig.clip(boxes))
 
     def __call__(self, images: Sequence[Array | None]) -> Result:
-        return self._result(self.rig.for_pictures(images), self.backend(images))
+        return self._result(self.rig.for_pictures(images), self.backend.prepare(images))
 
     def stream(self, shots: Iterable[Shot]) -> Iterator[tuple[Shot, Result]]:
         """Results in order, while later frames are being resized and scored.
@@ -111,9 +129,9 @@ class Detector:
         def prepare(shot: Shot) -> tuple[Shot, Rig, Inputs]:
             return shot, self.rig.for_pictures(shot.images), self.backend.prepare(shot.images)
 
-        def score(job: tuple[Shot, Rig, Inputs]) -> tuple[Shot, Rig, Array]:
+        def score(job: tuple[Shot, Rig, Inputs]) -> tuple[Shot, Result]:
             shot, rig, inputs = job
-            return shot, rig, self.backend.run(inputs)
+            return shot, self._result(rig, inputs)
 
         with CORES.borrowed() as (threads, opencv_threads):
             resizers = min(threads, _MOST_RESIZERS)
@@ -124,5 +142,4 @@ class Detector:
             prepared = map_ahead(prepare, shots, resizers, ahead=0)
             scored = map_ahead(score, prepared, scorers, ahead=1, initializer=take_share)
             with closing(prepared), closing(scored):
-                for shot, rig, logits in scored:
-                    yield shot, self._result(rig, logits)
+                yield from scored

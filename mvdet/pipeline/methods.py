@@ -55,6 +55,7 @@ class ByModel:
             settings.every_cell,
         )
         self.grid = self._detector.grid
+        self.gives_heights = model.network.box_head is not None
 
     def check(self, numbers: Array) -> None:
         """A model can take any frame."""
@@ -77,6 +78,8 @@ class ByModel:
 
 
 class ByFusion:
+    gives_heights = False
+
     def __init__(self, scene: Scene, settings: PipelineSettings, scoring: bool) -> None:
         self.threshold = settings.threshold or settings.fusion.threshold
         self.grid = scene.site.grid

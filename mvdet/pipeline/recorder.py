@@ -171,7 +171,7 @@ def _columns(pipeline: Pipeline) -> results.Columns:
     return results.Columns(
         time=is_timed,
         id=pipeline.settings.track,
-        height=bool(pipeline.refiner and pipeline.refiner.fit),
+        height=pipeline.method.gives_heights or bool(pipeline.refiner and pipeline.refiner.fit),
         datetime=footage.live or (is_timed and footage.start is not None),
     )
 

@@ -28,6 +28,9 @@ _MOVE_WEIGHT = 0.5
 """Of the loss on a window's move, beside that on its score."""
 _SMALL_MOVE = 0.2
 """Below which that loss is squared: 3% of a window's height, or about two of its crop's pixels."""
+_BOX_WEIGHT = 2.0
+_SMALL_BOX_ERROR = 0.05
+"""The same for the box head: a twentieth of a side is the 2D detector's own scatter."""
 
 
 def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float) -> Tensor:
@@ -38,10 +41,10 @@ def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float)
     return (loss * weight).sum()
 
 
-def move_loss(moves: Tensor, target: Tensor) -> Tensor:
-    """The mean over the windows that have a target."""
+def move_loss(moves: Tensor, target: Tensor, small: float) -> Tensor:
+    """The mean over those that have a target. Below `small`, it is squared."""
     has_target = target.isfinite()
-    loss = functional.smooth_l1_loss(moves, target.nan_to_num(), reduction="none", beta=_SMALL_MOVE)
+    loss = functional.smooth_l1_loss(moves, target.nan_to_num(), reduction="none", beta=small)
     return (loss * has_target).sum() / has_target.sum().clamp(min=1)
 
 
@@ -102,6 +105,9 @@ class OccupancyModule(pl.LightningModule):
         visible = batch.queries.visible
         if batch.inputs.ndim == 4:
             embeddings = self.network.sampler(batch.inputs, batch.queries)
+        count = len(batch.target)
+        embeddings, probes = embeddings.split([count, len(embeddings) - count])
+        visible = visible[:count]
 
         def loss_from(views: slice) -> Tensor:
             logits = self.network.classify(embeddings[:, views], visible[:, views], batch.shape)
@@ -114,7 +120,10 @@ class OccupancyModule(pl.LightningModule):
             loss = loss + self.schedule.single_view * loss_from(slice(view, view + 1))
         if batch.moves is not None:
             moves = self.network.moves(embeddings, visible)
-            loss = loss + _MOVE_WEIGHT * move_loss(moves, batch.moves)
+            loss = loss + _MOVE_WEIGHT * move_loss(moves, batch.moves, _SMALL_MOVE)
+        if batch.boxes is not None and self.network.box_head:
+            moves = self.network.box_head(probes)
+            loss = loss + _BOX_WEIGHT * move_loss(moves, batch.boxes, _SMALL_BOX_ERROR)
         if self.schedule.penalty != "none":
             order = int(self.schedule.penalty[1])
             norms = [w.norm(order) for w in self.network.head.parameters() if w.ndim > 1]
@@ -185,9 +194,9 @@ class OccupancyModule(pl.LightningModule):
         checkpoint["mistakes"] = self.mistakes
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if self.trained.windows and not checkpoint.get("windows"):
+        if self.network.state_dict().keys() - checkpoint["weights"].keys():
             raise InputError(
-                "this monocular stage was begun by a release that did not move its windows. Start "
+                "this training was begun by a release that did not learn to move its boxes. Start "
                 "a new run, with init= its last.ckpt to keep what it has learnt"
             )
         self.trained.threshold = checkpoint["threshold"]

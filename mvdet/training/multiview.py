@@ -19,13 +19,15 @@ from mvdet.models.trained import TrainedModel
 from mvdet.scene import Scene, from_frame
 from mvdet.scene.examples import Examples, Kind
 from mvdet.training.cluster import rank
+from mvdet.training.data.box_labels import has_boxes, with_boxes
 from mvdet.training.data.negatives import Cells, cell_examples, hard_cells, with_hard_negatives
 from mvdet.training.data.patches import Inference
 from mvdet.training.data.scratch import ScratchFrames
 from mvdet.training.data.splits import TEST_SHARE, first_held_out, split_examples, split_labels
 from mvdet.training.deepmcd.scouting import train_scout
 from mvdet.training.fit import fit, training_device
-from mvdet.training.frames import FrameTask, FrameValidation
+from mvdet.training.frame_validation import FrameValidation
+from mvdet.training.frames import FrameTask
 from mvdet.training.settings import Recipe, Sampling
 from mvdet.training.sparse import ExampleTask, at_ratio
 from mvdet.training.start import start_model
@@ -118,7 +120,10 @@ def _backdrops(footage: Recording, numbers: list[int]) -> dict[str, Backdrop]:
 
 
 def train_multiview(
-    scene: Scene, recipe: Recipe, init: TrainedModel | None, out: Path
+    scene: Scene,
+    recipe: Recipe,
+    init: TrainedModel | None,
+    out: Path
 ) -> tuple[TrainedModel, dict[str, float]]:
     """The model, and its scores on the validation data. No test frame is read."""
     spec = recipe.model
@@ -126,6 +131,9 @@ def train_multiview(
     dense = is_dense(spec, scene)
     footage = recorded(scene.footage, "training")
     geometry = ModelGeometry(spec, scene.site)
+    labels = _labels(scene, test=False)
+    if dense:
+        labels = with_boxes(labels, scene.boxes, scene.rig)
     model = start_model(
         spec,
         scene.rig.names,
@@ -134,9 +142,9 @@ def train_multiview(
         schedule,
         recipe.seed,
         geometry.padded_grid.cells * dense,
+        boxes=dense and has_boxes(labels),
     )
     model.rig = scene.rig.signature()
-    labels = _labels(scene, test=False)
     numbers = [*labels, *example_frames(scene)]
     model.seen.append(Seen.of(scene, numbers))
     model.backdrops = _backdrops(footage, numbers)

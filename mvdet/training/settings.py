@@ -108,12 +108,20 @@ class Augmentation(Settings):
     """The spread of exposure, contrast, hue and saturation."""
     calibration_noise: NonNegativeFloat = 0.9
     """Degrees by which a camera may seem turned."""
+    calibration_metres: NonNegativeFloat = 0.12
+    """The most that this may shift a person, for a camera that is far away."""
+    dusk: Share = 0.25
+    """The chance of dim light, with a sensor's noise."""
+    shadows: Share = 0.3
+    """The chance of patches or bands of shadow."""
+    scenery: Share = 0.25
+    """The chance that a view has new things on its floor and walls, behind the people."""
     drop_cameras: Share = 0.35
     """The chance that some cameras are left out."""
     occluders: NonNegativeInt = 4
     """The most that are placed in 3D."""
     crowd: Share = 0.5
-    """The chance that another frame's people are added."""
+    """The chance that other frames' people are added."""
     sigma: PositiveFloat = 0.18
     """Metres: the width of the target around each person."""
 

@@ -6,6 +6,7 @@ import math
 import torch
 
 from mvdet.errors import InputError
+from mvdet.models.box_head import BoxHead
 from mvdet.models.heads import Perceptron
 from mvdet.models.network import Network
 from mvdet.models.spec import ModelSpec
@@ -29,16 +30,20 @@ def start_model(
     seed: int,
     cells: int = 0,
     windows: Windows | None = None,
+    boxes: bool = False,
 ) -> TrainedModel:
     """`weights` is "pretrained", "random" or a file; `init` takes its place if given.
 
     `cells` is the size of the grid when training on whole frames, and 0 for sparse examples.
+    With `boxes`, it gets a box head.
     """
     torch.manual_seed(seed)
     first_weights = None if init or weights == "random" else weights
     network = Network(spec, len(cameras), first_weights, moves=windows is not None)
     if cells > _EVEN_ODDS_CELLS and isinstance(network.head, Perceptron):
         network.head.out.bias.data[1] -= math.log(cells / _EVEN_ODDS_CELLS)
+    if boxes:
+        network.box_head = BoxHead(network.sampler.features)
     if init:
         _hand_over(init, network, cameras)
     network.sampler.trunk.requires_grad_(not schedule.freeze)
@@ -73,6 +78,7 @@ def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None
     if whole:
         take("residual.")
         take("mover.")
+        take("box_head.")
     log.info(
         "starting from the checkpoint's %s",
         "whole network" if whole else "backbone, with a new head",

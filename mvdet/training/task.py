@@ -22,6 +22,8 @@ class Batch(NamedTuple):
     """Rows and columns, if the queries are whole grids."""
     moves: Tensor | None = None
     """(N, 3) from each window onto its person; NaN where it is near nobody."""
+    boxes: Tensor | None = None
+    """(people, V, 5) for the box head, whose probes follow the N queries; NaN where unknown."""
 
 
 class Verdict(NamedTuple):
