@@ -69,7 +69,7 @@ def _one_camera(settings: CalibrateSettings) -> PointFit:
 
 def _whole_rig(scene: Scene, settings: CalibrateSettings, output: Output, is_ours: bool) -> Scene:
     with about(scene.name):
-        known = _known(scene)
+        known = known_cameras(scene)
     content = own_keys(scene)
     out = output.open(scene)
     with watching(scene, settings, settings.pictures, settings.wait, spare_tests=True) as watch:
@@ -77,7 +77,7 @@ def _whole_rig(scene: Scene, settings: CalibrateSettings, output: Output, is_our
             scene.footage.close()
         found = survey(known, watch.sampler)
     refuse_if_unsound(found, scene.name)
-    _tell(found)
+    tell_changes(found)
     rewritten = rewrite(scene, content, found)
     result = _reopened(scene, rewritten.content)
     if output.is_wanted:
@@ -86,7 +86,7 @@ def _whole_rig(scene: Scene, settings: CalibrateSettings, output: Output, is_our
     return result
 
 
-def _known(scene: Scene) -> list[Known]:
+def known_cameras(scene: Scene) -> list[Known]:
     site = scene.site
     cameras = site.cameras
     if len(cameras) < 2:
@@ -133,7 +133,7 @@ def _reopened(scene: Scene, content: dict[str, Any]) -> Scene:
     return replace(scene, site=site, footage=new.footage, reader=new.reader, source={})
 
 
-def _tell(found: Survey) -> None:
+def tell_changes(found: Survey, with_clocks: bool = True) -> None:
     for view, known in enumerate(found.known):
         placed = found.placed.get(view)
         if placed is None:
@@ -148,9 +148,9 @@ def _tell(found: Survey) -> None:
             change = "kept as it is"
         else:
             change = f"mended by {placed.degrees:.1f} degrees ({placed.metres:.2f} m)"
-        if placed.clock.offset:
+        if with_clocks and placed.clock.offset:
             change += f"; its clock moved by {placed.clock.offset:+.2f} s"
-        if placed.clock.drift:
+        if with_clocks and placed.clock.drift:
             change += f" and {3600 * placed.clock.drift:+.1f} s an hour"
         agreement = placed.agreement
         log.info(

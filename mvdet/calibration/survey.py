@@ -51,9 +51,14 @@ class Survey:
         return len(self.sample.seen[view])
 
 
-def survey(known: Sequence[Known], sampler: Sampler, most_moments: int = MOST_MOMENTS) -> Survey:
+def survey(
+    known: Sequence[Known],
+    sampler: Sampler,
+    most_moments: int = MOST_MOMENTS,
+    keeps_one: bool = False,
+) -> Survey:
     inwards = _local_world(known)
-    solution = solve([_moved(one, inwards) for one in known], sampler, most_moments)
+    solution = solve([_moved(one, inwards) for one in known], sampler, most_moments, keeps_one)
     outwards = inwards.inverse
     placed = {}
     for view, found in solution.placed.items():

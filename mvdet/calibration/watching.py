@@ -106,12 +106,29 @@ def watching(
             numbers = footage.select(settings.start, settings.stop, settings.step)
             if spare_tests and scene.test_frames and (numbers < scene.test_frames.start).any():
                 numbers = numbers[numbers < scene.test_frames.start]
-        shot = next(footage.shots(_fullest_first(footage, numbers)), None)
-        if shot is None:
+        if not len(numbers):
             raise InputError(f"{scene.name} has no frames from start={settings.start}")
-        watcher = Watcher(scene, settings, pictures)
-        stack.enter_context(watcher.progress)
-        times = footage.times(numbers)
+        yield stack.enter_context(
+            watching_frames(scene, numbers, settings, pictures, live_interval)
+        )
+
+
+@contextmanager
+def watching_frames(
+    scene: Scene,
+    numbers: Array,
+    settings: FramesSettings,
+    pictures: int,
+    live_interval: float | None = None,
+) -> Iterator[Watch]:
+    """The moments are chosen among these frames of a recording."""
+    footage = recorded(scene.footage, "calibration")
+    shot = next(footage.shots(_fullest_first(footage, numbers)), None)
+    if shot is None:
+        raise InputError(f"{scene.name}: none of the frames can be read")
+    watcher = Watcher(scene, settings, pictures)
+    times = footage.times(numbers)
+    with watcher.progress:
         yield Watch(Sampler(footage.clocks, times, watcher, bool(footage.fps), live_interval), shot)
 
 

@@ -28,7 +28,7 @@ class FloorMotion:
         )
         self._pixels = rows * SIZE[0] + columns
         self._shows_overhead = shown[:, -1]
-        self.sees: Array = shown[:, :-1].all(axis=1)
+        self.sees = np.asarray(shown[:, :-1].all(axis=1))
         """(V, P)"""
 
     def changed(self, view: int, before: Array, now: Array) -> Array:

@@ -1,12 +1,14 @@
 """Recorded footage: which picture of each camera belongs to each frame number."""
 
+import copy
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import partial
 from itertools import tee
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -34,6 +36,13 @@ _JITTER = 1.5
 """The factor by which time stamps, which jitter, may miss half a frame interval."""
 
 
+class Retiming(NamedTuple):
+    """A picture that was at the time t is at `offset + rate * t`."""
+
+    offset: float
+    rate: float
+
+
 class Recording:
     """The first camera numbers the frames; the others give their picture nearest in time.
 
@@ -41,6 +50,7 @@ class Recording:
     """
 
     live = False
+    is_retimed = False
 
     def __init__(
         self,
@@ -76,6 +86,15 @@ class Recording:
 
     def close(self) -> None:
         pass
+
+    def retimed(self, changes: Mapping[int, Retiming]) -> Self:
+        """With other clocks for these views. The frames keep their numbers and their times."""
+        changed = copy.copy(self)
+        changed.is_retimed = True
+        changed.clocks = list(self.clocks)
+        for view, (offset, rate) in changes.items():
+            changed.clocks[view] = offset + rate * self.clocks[view]
+        return changed
 
     def _check_overlap(self) -> None:
         views = range(len(self.names))
@@ -199,8 +218,8 @@ class Recording:
         with ExitStack() as stack:
             # A thread per camera keeps each video decoding in order.
             views = [
-                stack.enter_context(closing(map_ahead(partial(load, view), copy, ahead=1)))
-                for view, copy in enumerate(copies)
+                stack.enter_context(closing(map_ahead(partial(load, view), own, ahead=1)))
+                for view, own in enumerate(copies)
             ]
             for number, *results in zip(wanted, *views, strict=True):
                 for name, result in zip(self.names, results, strict=True):
@@ -210,11 +229,11 @@ class Recording:
                             log.warning("frame %d lacks camera '%s': %s", number, name, result)
                 images = [None if isinstance(result, InputError) else result for result in results]
                 if any(image is not None for image in images):
-                    own = [
+                    taken = [
                         int(s.numbers[self._index(v, number)]) for v, s in enumerate(self.sources)
                     ]
                     time = self.time(number)
-                    yield Shot(number, time, images, own, date_at(self.start, time))
+                    yield Shot(number, time, images, taken, date_at(self.start, time))
         for name, count in lost.items():
             if count > _REPORTS:
                 log.warning("camera '%s' was lacking in %d frames in all", name, count)

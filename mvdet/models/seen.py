@@ -73,13 +73,18 @@ class Seen:
         thumbnails = {int(number): views.numpy() for number, views in content["thumbnails"].items()}
         return cls([[int(a), int(b)] for a, b in content["spans"]], content["rig"], thumbnails)
 
-    def is_of(self, scene: Scene, footage: Recording) -> bool:
-        """With no picture to compare, any footage of the same site is taken to be the same."""
+    def is_shown_in(self, footage: Recording) -> bool | None:
+        """Whether it has the same pictures. None if it has no frame of those numbers."""
         shots = footage.shots(spread([n for n in self.thumbnails if n in footage], _COMPARED))
         same = [_same_moment(_thumbnails(shot), self.thumbnails[shot.number]) for shot in shots]
-        if same:
-            return 2 * sum(same) > len(same)
-        return match_cameras(scene.rig.signature(), self.rig) is not None
+        return 2 * sum(same) > len(same) if same else None
+
+    def is_of(self, scene: Scene, footage: Recording) -> bool:
+        """With no picture to compare, any footage of the same site is taken to be the same."""
+        is_shown = self.is_shown_in(footage)
+        if is_shown is None:
+            return match_cameras(scene.rig.signature(), self.rig) is not None
+        return is_shown
 
 
 def without_seen(scene: Scene, seen: Sequence[Seen]) -> Scene:

@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,17 +11,20 @@ import torch
 
 from mvdet.errors import InputError
 from mvdet.footage.backdrop import SIZE, Backdrop
+from mvdet.footage.recording import recorded
 from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.formats.files import reading
 from mvdet.geometry.rig import Rig
 from mvdet.geometry.same_site import Signature, match_cameras
 from mvdet.models.box_head import BoxHead
 from mvdet.models.geometry import Scale
+from mvdet.models.mending import Mending
 from mvdet.models.network import Network
 from mvdet.models.scout import Scout
 from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.windows import Windows
+from mvdet.scene import Scene
 
 _SAME_POSE = 1e-3
 """Metres and radians, which rounding a calibration stays within."""
@@ -46,6 +49,7 @@ class TrainedModel:
     """After a monocular stage with no proposals, which makes it a detector of its own."""
     backdrops: dict[str, Backdrop] = field(default_factory=dict, repr=False)
     """What each camera showed in training, by which it is known to have been moved or swapped."""
+    mending: Mending = field(default_factory=Mending, repr=False)
     metrics: dict[str, float] = field(default_factory=dict)
     """The scores of the training that has just returned it. A checkpoint does not hold them."""
 
@@ -64,6 +68,7 @@ class TrainedModel:
             "sampling": self.sampling,
             "windows": self.windows and list(self.windows),
             "backdrops": {name: torch.from_numpy(b.edges) for name, b in self.backdrops.items()},
+            "mending": self.mending.describe(),
             "weights": self.network.state_dict(),
         }
 
@@ -101,11 +106,22 @@ class TrainedModel:
                 scale and Scale(tuple(scale[0]), scale[1]),
                 windows and Windows(*map(float, windows)),
                 backdrops,
+                Mending.parse(content.get("mending", {})),
             )
 
     def knows(self, rig: Rig) -> bool:
         """Whether these are the cameras that it was trained on. A monocular model knows no site."""
         return not self.rig or match_cameras(rig.signature(), self.rig) is not None
+
+    def mended(self, scene: Scene) -> Scene:
+        """As it was trained on. A lag is one recording's, so other footage keeps its clocks."""
+        retimed = self.mending.of_clocks(scene)
+        if retimed is not scene:
+            footage = recorded(retimed.footage, "a mended clock")
+            if any(training.is_shown_in(footage) for training in self.seen):
+                scene = retimed
+        site = self.mending.of_site(scene.site)
+        return scene if site is scene.site else replace(scene, site=site)
 
     def backdrops_for(self, rig: Rig) -> dict[str, Backdrop]:
         """A camera with a new calibration may rightly have been moved, so it has none."""

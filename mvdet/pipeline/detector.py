@@ -58,6 +58,7 @@ class Detector:
     ) -> None:
         if threshold is not None and not 0 < threshold <= 1:
             raise InputError(f"threshold={threshold} must be above 0 and at most 1")
+        site = model.mending.of_site(site)
         if not model.knows(site.rig):
             cause = (
                 "this checkpoint was trained at another site, and may find people who are not "

@@ -60,7 +60,7 @@ class Pipeline:
         if chosen.track and scene.footage.fps is None and isinstance(scene.footage, Recording):
             raise InputError(f"{scene.name}: tracking needs the time of each frame; add `fps`")
         model = load_model(chosen.checkpoint, given)
-        self.scene = scene
+        self.scene = scene = model.mended(scene) if model else scene
         self.method = (
             ByModel(scene, chosen, model, scoring) if model else ByFusion(scene, chosen, scoring)
         )

@@ -64,6 +64,7 @@ def prepare(
     scene: Scene, settings: EvaluateSettings, model: "TrainedModel | None"
 ) -> tuple[Scene, list[int]]:
     """The scene with the labels to go by, and those of its frames that are scored."""
+    scene = model.mended(scene) if model else scene
     if settings.labels:
         labels = read_people(settings.labels, scene, settings.grid_cell)
         scene = replace(scene, read_labels=lambda: labels)

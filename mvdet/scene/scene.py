@@ -78,6 +78,13 @@ class Scene:
             reader=reader,
         )
 
+    def with_footage(self, footage: Footage) -> Self:
+        """The same cameras, paired anew. Box labels go by each camera's own frames."""
+        reader = self.reader
+        if reader and any(entry.boxes for entry in reader.content.cameras):
+            return replace(self, footage=footage, read_boxes=lambda: reader.boxes(footage))
+        return replace(self, footage=footage)
+
     @property
     def rig(self) -> Rig:
         return self.site.rig

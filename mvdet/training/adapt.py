@@ -4,34 +4,32 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from tqdm import tqdm
-
 from mvdet.datasets.loading import SceneLike, open_scene, take_scene
-from mvdet.detections import Detections, Labels
+from mvdet.detections import Labels
 from mvdet.errors import Failure, InputError
 from mvdet.footage.keeping import keep_frames, kept_frames
 from mvdet.footage.recording import recorded
-from mvdet.footage.selection import spread
 from mvdet.formats.positions import read_positions, write_labels
+from mvdet.models.mending import Mending
 from mvdet.models.trained import TrainedModel
-from mvdet.pipeline.pipeline import Pipeline
-from mvdet.pipeline.settings import PipelineSettings
 from mvdet.runs import fingerprints
 from mvdet.runs.ledger import remove
 from mvdet.runs.output import Output
 from mvdet.runs.settings import take_object
 from mvdet.scene import Scene, from_frame
+from mvdet.training.choosing import choose_frames
 from mvdet.training.cluster import check_processes, rank
 from mvdet.training.data.splits import first_held_out
 from mvdet.training.multiview import train_multiview
 from mvdet.training.scoring import score_frames
 from mvdet.training.settings import FEWEST_ADAPT_FRAMES, AdaptSettings, Recipe
 from mvdet.training.stages import LAST, MODEL, MODEL_WRITES, keep, load_init
+from mvdet.training.teacher import Notes, teach
 
 log = logging.getLogger(__name__)
 
 LABELS = "model_labels.csv"
+NOTES = "teacher.json"
 KEPT_FRAMES = "kept_frames"
 _KEPT_SPACING = 1.0
 """Seconds at least between the frames that are kept of streams, so that people stand elsewhere."""
@@ -51,7 +49,7 @@ def adapt(scene: SceneLike = None, **settings: Any) -> TrainedModel:
     init = take_object(settings, "init")
     chosen = AdaptSettings.compose(settings)
     check_processes([chosen.trainer])
-    writes = LABELS, KEPT_FRAMES, *MODEL_WRITES
+    writes = LABELS, NOTES, KEPT_FRAMES, *MODEL_WRITES
     with Output("adapt", chosen.plain(), writes, [LABELS], rank(chosen.trainer)) as output:
         scene = open_scene(chosen.data, given)
         init = load_init(chosen, init)
@@ -60,8 +58,9 @@ def adapt(scene: SceneLike = None, **settings: Any) -> TrainedModel:
         scene = _recorded(scene, chosen, output)
         if given is None:  # They would go on decoding beside the training.
             streams.close()
-        taught = _taught(scene, _labels(scene, chosen, output))
-        model = _train(taught, chosen, init, output)
+        labels, notes = _labels(scene, chosen, output)
+        taught = _taught(scene, labels, notes)
+        model = _train(taught, chosen, init, output, notes.mending)
         if output.rank:
             return model
         scores = score_frames(model, taught, chosen.device, chosen.precision)
@@ -92,43 +91,44 @@ def _recorded(scene: Scene, settings: AdaptSettings, output: Output) -> Scene:
     return replace(scene, footage=footage, test_frames=None)
 
 
-def _labels(scene: Scene, settings: AdaptSettings, output: Output) -> Labels:
+def _labels(scene: Scene, settings: AdaptSettings, output: Output) -> tuple[Labels, Notes]:
     """From the file if there is one, since the user may have corrected it."""
     path = output.work / LABELS
+    notes_path = output.work / NOTES
     if not path.exists():
-        labels = _label(scene, settings)
+        labels, notes = _label(scene, settings)
         if output.rank:
-            return labels
+            return labels, notes
+        notes.write(notes_path)
+        output.seal(NOTES)
         write_labels(path, labels, source="model-labelled")
         output.seal(LABELS)
-    return read_positions(path)
+    # Release 0.1 kept no notes.
+    return read_positions(path), Notes.read(notes_path) if notes_path.exists() else Notes()
 
 
-def _label(scene: Scene, settings: AdaptSettings) -> Labels:
+def _label(scene: Scene, settings: AdaptSettings) -> tuple[Labels, Notes]:
     footage = recorded(scene.footage, "adapt")
     # A data set's test frames stay unseen.
     stops = [settings.stop, scene.test_frames.start if scene.test_frames else None]
     stop = min((frame for frame in stops if frame is not None), default=None)
-    numbers = spread(footage.select(settings.start, stop, settings.step), settings.frames)
+    numbers = footage.select(settings.start, stop, settings.step)
     if len(numbers) < FEWEST_ADAPT_FRAMES:
         raise InputError(
             f"{scene.name}: adapt needs at least {FEWEST_ADAPT_FRAMES} frames, not {len(numbers)}"
         )
-    teacher = Pipeline(scene, method="fusion", **settings.plain(PipelineSettings))
-    teacher.check(np.array(numbers))
-    frames = teacher.run(footage.shots(numbers))
-    progress = tqdm(frames, "Labelling", len(numbers), unit="frame", disable=None)
-    labels = {frame.number: Detections.certain(frame.people.xy) for frame in progress}
+    chosen = choose_frames(footage, scene.site, numbers, settings.frames)
+    labels, notes = teach(scene, chosen, settings)
     people = sum(map(len, labels.values()))
     if not people:
         raise InputError(
             f"{scene.name}: fusion found nobody in {len(labels)} frames; try `mvdet check`"
         )
     log.info("fusion found %d people in %d frames", people, len(labels))
-    return labels
+    return labels, notes
 
 
-def _taught(scene: Scene, labels: Labels) -> Scene:
+def _taught(scene: Scene, labels: Labels, notes: Notes) -> Scene:
     """Agreement on an empty floor proves nothing, so frames with people in them are held out."""
     peopled = [frame for frame, people in labels.items() if len(people)]
     if len(peopled) < FEWEST_ADAPT_FRAMES:
@@ -137,12 +137,20 @@ def _taught(scene: Scene, labels: Labels) -> Scene:
             "footage with start= and stop=, or raise frames="
         )
     held_out = from_frame(first_held_out(peopled, _HELD_OUT))
+    labels = {n: replace(p, ignore=notes.unsure.get(n, p.ignore)) for n, p in labels.items()}
     return replace(
-        scene, read_labels=lambda: labels, read_boxes=None, examples=None, test_frames=held_out
+        notes.mending.of_clocks(scene),
+        site=notes.mending.of_site(scene.site),
+        read_labels=lambda: labels,
+        read_boxes=lambda: notes.boxes,
+        examples=None,
+        test_frames=held_out,
     )
 
 
-def _train(scene: Scene, recipe: Recipe, init: TrainedModel | None, output: Output) -> TrainedModel:
+def _train(
+    scene: Scene, recipe: Recipe, init: TrainedModel | None, output: Output, mending: Mending
+) -> TrainedModel:
     """Corrected labels start the training again. The earlier model stays until that is done."""
     out = output.work
     facts = output.ledger.facts
@@ -154,7 +162,7 @@ def _train(scene: Scene, recipe: Recipe, init: TrainedModel | None, output: Outp
         (out / LAST).unlink(missing_ok=True)
     facts["labels of last.ckpt"] = labels
     output.save()
-    model, _ = train_multiview(scene, recipe, init, out)
+    model, _ = train_multiview(scene, recipe, init, out, mending)
     keep(model, out, recipe.trainer)
     facts["labels of model.ckpt"] = labels
     output.save()

@@ -13,6 +13,7 @@ from mvdet.footage.recording import Recording, recorded
 from mvdet.footage.selection import spread
 from mvdet.models.forest import ForestHead
 from mvdet.models.geometry import ModelGeometry, Scale
+from mvdet.models.mending import Mending
 from mvdet.models.seen import Seen
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
@@ -123,9 +124,16 @@ def train_multiview(
     scene: Scene,
     recipe: Recipe,
     init: TrainedModel | None,
-    out: Path
+    out: Path,
+    mending: Mending | None = None,
 ) -> tuple[TrainedModel, dict[str, float]]:
-    """The model, and its scores on the validation data. No test frame is read."""
+    """The model, and its scores on the validation data. No test frame is read.
+
+    `mending` has been done to the scene. Without it, that of `init` is done here.
+    """
+    if init and mending is None:
+        scene = init.mended(scene)
+        mending = init.mending
     spec = recipe.model
     schedule = recipe.trainer
     dense = is_dense(spec, scene)
@@ -144,6 +152,7 @@ def train_multiview(
         geometry.padded_grid.cells * dense,
         boxes=dense and has_boxes(labels),
     )
+    model.mending = mending or Mending()
     model.rig = scene.rig.signature()
     numbers = [*labels, *example_frames(scene)]
     model.seen.append(Seen.of(scene, numbers))

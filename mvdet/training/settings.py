@@ -203,6 +203,8 @@ class AdaptSettings(FramesSettings, StreamSettings, Recipe):
 
     frames: int = Field(default=240, ge=FEWEST_ADAPT_FRAMES)
     """The most frames to label. The last tenth only measures the agreement with fusion."""
+    mend: bool = True
+    """First mend the calibration and the clocks. The checkpoint keeps the result."""
     fusion: FusionSettings = FusionSettings()
 
 

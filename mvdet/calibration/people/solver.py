@@ -33,6 +33,9 @@ _SOUND = 0.1
 """Metres on the floor. A calibration that is off by less stays: boxes can tell no better."""
 _SOUND_ALONE = 0.25
 """For the only one. Zones and labels then have nothing else to go by."""
+_SOUND_ENOUGH = 0.5
+_ABOUT_AS_SOUND = 1.5
+"""For one that is kept to hold the world in place: in metres, and against the soundest one."""
 
 
 class Placed(NamedTuple):
@@ -62,7 +65,8 @@ class Solution(NamedTuple):
     """The share by which those metres may be off, if the user gave any."""
 
 
-def solve(known: Sequence[Known], sampler: Sampler, most_moments: int = MOST_MOMENTS) -> Solution:
+def solve(known: Sequence[Known], sampler: Sampler, most_moments: int, keeps_one: bool) -> Solution:
+    """With `keeps_one`, a calibration stays though none is sound, and the rest are fitted to it."""
     evidence = Evidence(sampler, most_moments)
     has_grown = evidence.grow(_FIRST_MOMENTS)
     while has_grown and np.median([len(s) for s in evidence.all.seen.values()]) < _ENOUGH_BOXES:
@@ -77,7 +81,7 @@ def solve(known: Sequence[Known], sampler: Sampler, most_moments: int = MOST_MOM
         estimate = fit.estimate
         found = verdicts(fit, evidence.fitted, evidence.held_out)
         if not (any(map(_wants_more, found.values())) and evidence.grow()):
-            placed = _results(fit, found, evidence, known)
+            placed = _results(fit, found, evidence, known, keeps_one)
             doubt = max(verdict.scale_doubt for verdict in found.values())
             return Solution(placed, evidence, PRIOR_HEIGHT / estimate.scale, doubt)
 
@@ -100,7 +104,7 @@ def _wants_more(verdict: Verdict) -> bool:
 
 
 def _results(
-    fit: Fit, found: dict[int, Verdict], evidence: Evidence, known: Sequence[Known]
+    fit: Fit, found: dict[int, Verdict], evidence: Evidence, known: Sequence[Known], keeps_one: bool
 ) -> dict[int, Placed]:
     scale = fit.estimate.scale
     cameras = in_metres(fit.estimate).cameras
@@ -111,6 +115,10 @@ def _results(
     }
     least = _SOUND if len(misses) > 1 else _SOUND_ALONE
     sound = [v for v in misses if misses[v][1] < least]
+    if keeps_one and not sound:
+        soundest = min(metres for _, metres in misses.values())
+        least = min(_ABOUT_AS_SOUND * soundest, _SOUND_ENOUGH)
+        sound = [v for v in sorted(misses) if misses[v][1] < least][:1]
     kept = {view: given for view in sound if (given := known[view].given)}
     estimate = _about_the_kept(fit.estimate, kept, evidence, known)
     cameras = {**in_metres(estimate).cameras, **kept}
