@@ -4,3 +4,6 @@ defaults:
   - model: fast
   - fusion: default
   - _self_
+
+trainer:
+  extra_epochs: 12

@@ -1,6 +1,7 @@
 """The Lightning module: loss, optimiser and logging around a plain network."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 import pytorch_lightning as pl
@@ -31,6 +32,16 @@ _SMALL_MOVE = 0.2
 _BOX_WEIGHT = 2.0
 _SMALL_BOX_ERROR = 0.05
 """The same for the box head: a twentieth of a side is the 2D detector's own scatter."""
+_TREND_EPOCHS = 3
+_STILL_LEARNING = 1.0
+"""Points of MODA by which the last so many validations beat as many before them."""
+
+
+def is_still_learning(modas: list[float]) -> bool:
+    if len(modas) < 2 * _TREND_EPOCHS:
+        return False
+    before = modas[-2 * _TREND_EPOCHS : -_TREND_EPOCHS]
+    return fmean(modas[-_TREND_EPOCHS:]) - fmean(before) > _STILL_LEARNING
 
 
 def occupancy_loss(logits: Tensor, target: Tensor, weight: Tensor, focal: float) -> Tensor:
@@ -79,6 +90,9 @@ class OccupancyModule(pl.LightningModule):
         self.schedule = schedule
         self.scores: dict[str, float] = {}
         self.mistakes: list[Tensor] = []
+        self.modas: list[float] = []
+        self.added_epochs = 0
+        """Each repeats the learning rates of the last epoch that is validated."""
         self.network.train()
         if schedule.freeze:
             self.network.sampler.trunk.eval()
@@ -89,10 +103,18 @@ class OccupancyModule(pl.LightningModule):
         return -(-self.task.steps // self.trainer.world_size)
 
     @property
+    def _validated_epochs(self) -> int:
+        epochs = self.schedule.epochs
+        return epochs - int(self.schedule.train_on_validation * epochs) + self.added_epochs
+
+    @property
     def _trains_on_validation(self) -> bool:
         """In the last epochs the threshold is settled, and the validation data is trained on."""
-        epochs = self.schedule.epochs
-        return self.current_epoch >= epochs - int(self.schedule.train_on_validation * epochs)
+        return self.current_epoch >= self._validated_epochs
+
+    def _add_epochs(self, count: int) -> None:
+        self.added_epochs += count
+        self.trainer.fit_loop.max_epochs = self.schedule.epochs + self.added_epochs
 
     def train_dataloader(self) -> _Epoch:
         world = self.trainer.world_size
@@ -140,6 +162,10 @@ class OccupancyModule(pl.LightningModule):
             self._learn_from(torch.from_numpy(mistakes))
         if not self._trains_on_validation:
             self._validate()
+        is_last_validated = self.current_epoch + 1 == self._validated_epochs
+        may_go_on = is_last_validated and self.added_epochs < self.schedule.extra_epochs
+        if may_go_on and is_still_learning(self.modas):
+            self._add_epochs(1)
 
     def _learn_from(self, mistakes: Tensor) -> None:
         assert isinstance(self.task, Mining)
@@ -156,6 +182,8 @@ class OccupancyModule(pl.LightningModule):
             distributed.all_gather_object(shards, shards[0])
         verdict = self.task.judge([result for part in shards for result in part])
         self.scores = verdict.scores
+        if "moda" in verdict.scores:
+            self.modas.append(verdict.scores["moda"])
         if verdict.threshold:
             # A few dozen frames give a noisy best threshold, so the last epochs share the say.
             earlier = self.trained.threshold if self.current_epoch else verdict.threshold
@@ -182,6 +210,7 @@ class OccupancyModule(pl.LightningModule):
         total = schedule.epochs * self._steps
 
         def rise_and_fall(step: int) -> float:
+            step -= self.added_epochs * self._steps
             return min(
                 (step + 1) / (_WARM_UP * total), (total - step) / ((1 - _WARM_UP) * total), 1
             )
@@ -191,7 +220,7 @@ class OccupancyModule(pl.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(self.trained.describe(), mvdet_format=FORMAT, scores=self.scores)
-        checkpoint["mistakes"] = self.mistakes
+        checkpoint.update(mistakes=self.mistakes, modas=self.modas, added_epochs=self.added_epochs)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self.network.state_dict().keys() - checkpoint["weights"].keys():
@@ -201,5 +230,7 @@ class OccupancyModule(pl.LightningModule):
             )
         self.trained.threshold = checkpoint["threshold"]
         self.scores = checkpoint["scores"]
+        self.modas = checkpoint.get("modas", [])
+        self._add_epochs(checkpoint.get("added_epochs", 0))
         for mistakes in checkpoint.get("mistakes", []):
             self._learn_from(mistakes)

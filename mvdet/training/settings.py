@@ -24,6 +24,8 @@ FEWEST_ADAPT_FRAMES = 5
 class Schedule(Settings):
     epochs: PositiveInt = 60
     """Each is followed by a validation."""
+    extra_epochs: NonNegativeInt = 0
+    """The most that are added while the validation's MODA is still rising."""
     steps_per_epoch: PositiveInt | None = None
     """null takes each positive example once, or a fixed number of pixels of whole frames."""
     batch_size: int = Field(default=64, ge=2)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mvdet import Scene
+from mvdet.formats.checkpoint import read_checkpoint
 from mvdet.geometry.camera import apply_affine
 from mvdet.geometry.polygons import warp_boxes
 from mvdet.models import box_head
@@ -15,8 +17,10 @@ from mvdet.training.data.box_labels import with_boxes
 from mvdet.training.data.lighting import at_dusk, in_shadows
 from mvdet.training.data.views import Views
 from mvdet.training.frames import FrameTask
+from mvdet.training.multiview import train_multiview
 from mvdet.training.settings import AdaptSettings
 from mvdet.training.start import start_model
+from mvdet.training.task import Verdict
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +89,24 @@ def test_boxes_survive_a_quarter_turn_and_the_box_heads_offsets(seed, turns):
     again = box_head.moved(anchors, box_head.offsets(anchors, boxes, heights))
     np.testing.assert_allclose(again[0], boxes, atol=1e-9)
     np.testing.assert_allclose(again[1], heights)
+
+
+@pytest.mark.parametrize(("rises", "validations"), [(0, 6), (4, 10), (99, 11)])
+def test_epochs_are_added_while_the_validation_improves(scene, monkeypatch, rises, validations):
+    modas = []
+
+    def judge(self, results):
+        modas.append(10.0 * min(len(modas), rises))
+        return Verdict({"moda": modas[-1]})
+
+    monkeypatch.setattr(FrameTask, "judge", judge)
+    monkeypatch.setattr(FrameTask, "validate", lambda *_: [])
+    schedule = {"epochs": 8, "extra_epochs": 5, "steps_per_epoch": 1}
+    recipe = AdaptSettings.compose(
+        {"weights": "random", "model.input_size": [64, 48], "model.cell": 0.5, "trainer": schedule}
+    )
+    few = replace(scene, read_labels=lambda: {n: scene.labels[n] for n in range(5)})
+    train_multiview(few, recipe, None, Path("out"))
+    last = read_checkpoint(Path("out/last.ckpt"))
+    assert len(modas) == validations and last["global_step"] == validations + 2
+    assert last["lr_schedulers"][0]["_last_lr"] == [0]
