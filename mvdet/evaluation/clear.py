@@ -78,11 +78,8 @@ def _count(closeness: Array, found: int, truth: int) -> Counts:
 
 
 def count_ground(found: Detections, truth: Detections, radius: float = MATCH_RADIUS) -> Counts:
-    rows, _, distances = match_points(found.xy, truth.xy, radius)
-    ignored = 0
-    if len(truth.ignore):
-        ignored = len(match_points(np.delete(found.xy, rows, axis=0), truth.ignore, radius)[0])
-    return _count(1 - distances / radius, len(found) - ignored, len(truth))
+    distances = match_points(found.xy, truth.xy, radius)[2]
+    return _count(1 - distances / radius, len(found), len(truth))
 
 
 def count_boxes(found: Boxes, truth: Boxes, overlap: float = 0.5) -> Counts:

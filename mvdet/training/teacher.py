@@ -25,7 +25,7 @@ from mvdet.training.settings import AdaptSettings
 
 log = logging.getLogger(__name__)
 
-_UNSURE = 0.02
+_UNSURE = 0.05
 """The score from which a place that fusion rejects is not taught as empty."""
 
 

@@ -7,7 +7,6 @@ from helpers import exact_boxes, metrics, mvdet, rows, save_scene, write_box_fil
 
 from mvdet import Detector, Pipeline, Scene
 from mvdet.detections import Boxes, Detections
-from mvdet.evaluation.clear import count_ground
 from mvdet.formats.calibration.keys import to_keys
 from mvdet.formats.positions import read_positions
 from mvdet.geometry.polygons import box_iou
@@ -77,12 +76,6 @@ def test_the_checkpoint_brings_its_mending_to_the_unchanged_scene(world, site, b
     model.seen[-1].thumbnails.update({n: 255 - t for n, t in model.seen[-1].thumbnails.items()})
     model.seen[:-1] = []
     assert model.mended(another_day).footage is another_day.footage
-
-
-def test_a_detection_where_the_teacher_is_unsure_is_no_false_alarm():
-    truth = Detections(np.array([[0.0, 0]]), np.ones(1), ignore=np.array([[3.0, 0]]))
-    counts = count_ground(Detections.certain([[0, 0.1], [3, 0.2], [3.1, 0], [6, 0]]), truth)
-    assert (counts.hits, counts.false_alarms, counts.misses) == (1, 2, 0)
 
 
 def test_boxes_go_to_their_people_and_give_their_heights(world):
