@@ -22,8 +22,8 @@ _STILL_SINCE_IT_CAME = 900.0
 _THE_START = 2.0
 """Seconds into a run, by which whatever was there already has been detected."""
 _STIR = 0.1
-_PASSER_BY = 0.5
-"""Shares of a fixture's age for which it may look different: in the clear, and behind someone."""
+_OUT_OF_SIGHT = 0.5
+"""Shares of its age for which a fixture may look different, and a figure be hidden or missed."""
 _FOLLOWING = 0.2
 """The share of each sighting that a fixture's patch takes on, so that it follows the light."""
 
@@ -35,6 +35,7 @@ class _Figure:
     since: float
     last_alike: float
     needed_age: float
+    is_stirring: bool = False
 
     @property
     def age(self) -> float:
@@ -69,7 +70,9 @@ class _InOneView:
         self._start: float | None = None
 
     def without(self, boxes: Boxes) -> Boxes:
-        fixed = _boxes_of([figure for figure in self._figures if figure.is_fixture])
+        fixed = _boxes_of(
+            [figure for figure in self._figures if figure.is_fixture and not figure.is_stirring]
+        )
         return boxes[~(box_iou(boxes.xyxy, fixed) >= _SAME_BOX).any(axis=1)]
 
     def watch(self, boxes: Boxes, image: Array, time: float) -> None:
@@ -77,8 +80,10 @@ class _InOneView:
         known = _boxes_of(self._figures)
         is_own = box_iou(known, boxes.xyxy) >= _SAME_BOX
         is_in_front = (box_intersection(known, boxes.xyxy) > 0) & ~is_own
-        pairs = zip(self._figures, is_in_front, strict=True)
-        stays = np.array([_stays(f, image, time, bool(front.any())) for f, front in pairs], bool)
+        rows = zip(self._figures, is_own, is_in_front, strict=True)
+        stays = np.array(
+            [_stays(f, image, time, any(own), any(front)) for f, own, front in rows], bool
+        )
         self._figures = [f for f, kept in zip(self._figures, stays, strict=True) if kept]
         is_early = time - self._start <= _THE_START
         needed_age = _STILL_FROM_THE_START if is_early else _STILL_SINCE_IT_CAME
@@ -86,14 +91,18 @@ class _InOneView:
             self._figures.append(_Figure(box, _patch(image, box), time, time, needed_age))
 
 
-def _stays(figure: _Figure, image: Array, time: float, is_behind_someone: bool) -> bool:
+def _stays(
+    figure: _Figure, image: Array, time: float, is_detected: bool, is_behind_someone: bool
+) -> bool:
+    """It ages only while it is detected, since the floor that a faint person left looks alike."""
     patch = _patch(image, figure.box)
-    if np.vdot(patch, figure.patch) >= _ALIKE:
+    is_alike = np.vdot(patch, figure.patch) >= _ALIKE
+    figure.is_stirring = not (is_alike or is_behind_someone)
+    if is_alike and is_detected:
         figure.last_alike = time
-        if figure.is_fixture:
-            figure.patch = _unit(figure.patch + _FOLLOWING * (patch - figure.patch))
-        return True
-    patience = _PASSER_BY if is_behind_someone else _STIR * figure.is_fixture
+    if is_alike and figure.is_fixture:
+        figure.patch = _unit(figure.patch + _FOLLOWING * (patch - figure.patch))
+    patience = _STIR * figure.is_fixture if figure.is_stirring else _OUT_OF_SIGHT
     return time - figure.last_alike <= patience * min(figure.age, _STILL_SINCE_IT_CAME)
 
 

@@ -31,3 +31,12 @@ def test_a_poster_is_dropped_and_people_who_wait_are_not():
         fixtures.watch(Shot(second, second, [image, None]), found)
         kept.append((fixtures.without(found)[0].xyxy[:, 0] / 10).round().tolist())
     assert kept[50] == [1, 6, 11] and kept[65] == kept[99] == [6, 11]
+
+
+def test_the_floor_that_someone_has_left_hides_nobody_later():
+    image = np.random.default_rng(0).integers(0, 255, (120, 160, 3), dtype=np.uint8)
+    fixtures = Fixtures(1)
+    for second in range(100):
+        found = [Boxes.certain([WAITING] if second in (0, 1, 2, 99) else [])]
+        fixtures.watch(Shot(second, second, [image]), found)
+    assert len(fixtures.without(found)[0]) == 1
