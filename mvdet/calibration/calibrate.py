@@ -69,7 +69,7 @@ def _one_camera(settings: CalibrateSettings) -> PointFit:
 
 def _whole_rig(scene: Scene, settings: CalibrateSettings, output: Output, is_ours: bool) -> Scene:
     with about(scene.name):
-        known = known_cameras(scene)
+        known = _known(scene)
     content = own_keys(scene)
     out = output.open(scene)
     with watching(scene, settings, settings.pictures, settings.wait, spare_tests=True) as watch:
@@ -86,7 +86,7 @@ def _whole_rig(scene: Scene, settings: CalibrateSettings, output: Output, is_our
     return result
 
 
-def known_cameras(scene: Scene) -> list[Known]:
+def _known(scene: Scene) -> list[Known]:
     site = scene.site
     cameras = site.cameras
     if len(cameras) < 2:

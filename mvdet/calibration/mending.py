@@ -4,12 +4,12 @@ import logging
 
 import numpy as np
 
-from mvdet.calibration.calibrate import known_cameras, tell_changes
-from mvdet.calibration.people.records import Clock
+from mvdet.calibration.calibrate import tell_changes
+from mvdet.calibration.people.records import Clock, Known
 from mvdet.calibration.refusals import refuse_if_unsound
 from mvdet.calibration.survey import Survey, survey
 from mvdet.calibration.watching import watching_frames
-from mvdet.errors import Failure, about
+from mvdet.errors import Failure, InputError
 from mvdet.footage.recording import Retiming
 from mvdet.models.mending import Mending
 from mvdet.pipeline.settings import FramesSettings
@@ -25,14 +25,13 @@ def mend(scene: Scene, numbers: list[int], settings: FramesSettings) -> Mending:
     """It is empty where the rig is sound, and where these frames cannot settle it."""
     if len(scene.rig) < 2:
         return Mending()
-    with about(scene.name):
-        known = known_cameras(scene)
+    known = [Known(camera, camera, has_lens=True) for camera in scene.rig]
     with watching_frames(scene, np.array(numbers), settings, len(numbers)) as watch:
         # The user does not see this mending, so their zones and labels must not move with it.
         found = survey(known, watch.sampler, keeps_one=True)
     try:
         refuse_if_unsound(found, "the calibration is used as it is")
-    except Failure as refusal:
+    except (Failure, InputError) as refusal:
         log.warning("%s", refusal)
         return Mending()
     changes = _against_the_first(found)
