@@ -13,6 +13,8 @@ from mvdet.geometry.polygons import box_iou
 from mvdet.models.trained import TrainedModel
 from mvdet.training.data.box_labels import with_boxes
 
+WIDER = 0.2
+
 
 @pytest.fixture(scope="module")
 def boxes(world, tmp_path_factory):
@@ -20,7 +22,7 @@ def boxes(world, tmp_path_factory):
 
 
 def adapt(scene, boxes, checkpoint, *more):
-    quick = "model.person_height=44", "trainer.epochs=1", "trainer.lr=3e-4", f"init={checkpoint}"
+    quick = "model.person_height=44", "trainer.epochs=1", f"init={checkpoint}"
     return mvdet("adapt", f"data.path={scene}", f"detector.files={boxes}", *quick, *more, "out=out")
 
 
@@ -29,7 +31,12 @@ def test_adapt_learns_people_and_their_boxes_and_never_opens_the_labels(
 ):
     Path("labels.csv").write_text("not to be read")
     scene = save_scene(site.content() | {"labels": "labels.csv"})
-    adapt(scene, boxes, checkpoint, "frames=30", "mend=false", "trainer.steps_per_epoch=100")
+    Path("wide").mkdir()
+    for path in boxes.iterdir():  # Boxes that a cylinder is plainly not.
+        table = np.loadtxt(path, delimiter=",")
+        table[:, [2, 4]] += table[:, [4]] * [-WIDER, 2 * WIDER]
+        np.savetxt(Path("wide", path.name), table, delimiter=",")
+    adapt(scene, "wide", checkpoint, "frames=30", "mend=false", "trainer.steps_per_epoch=150")
     labels = read_positions(Path("out/model_labels.csv"))
     assert len(labels) == 30 and max(labels) < 80
     assert {row["source"] for row in rows("out/model_labels.csv")} == {"model-labelled"}
@@ -42,9 +49,10 @@ def test_adapt_learns_people_and_their_boxes_and_never_opens_the_labels(
         assert ((people.heights > 1.4) & (people.heights < 2.1)).all()
         for name, found in (("learnt", people.boxes), ("cylinder", world.rig.boxes(people.xy))):
             for view, truth in enumerate(exact_boxes(world, frame)):
-                iou = np.nan_to_num(box_iou(truth.xyxy, found[:, view]))
+                wide = truth.xyxy + WIDER * np.diff(truth.xyxy[:, ::2]) * [-1, 0, 1, 0]
+                iou = np.nan_to_num(box_iou(wide, found[:, view]))
                 overlaps[name] += list(iou.max(axis=1, initial=0))
-    assert np.mean(overlaps["learnt"]) > np.mean(overlaps["cylinder"]) + 0.02
+    assert np.mean(overlaps["learnt"]) > np.mean(overlaps["cylinder"]) + 0.04
 
     first, *others = site.images(90)
     people = detector([None, *others]).detections
@@ -60,7 +68,8 @@ def test_the_checkpoint_brings_its_mending_to_the_unchanged_scene(world, site, b
     content["cameras"][1]["calibration"] = to_keys(world.rig[1].turned([0, 4, 0]))
     content["cameras"][2]["offset"] = 1.0
     path = save_scene(content)
-    assert "camera 'C2': mended by" in adapt(path, boxes, checkpoint, "trainer.steps_per_epoch=2")
+    barely = "trainer.steps_per_epoch=2", "trainer.lr=1e-5"
+    assert "camera 'C2': mended by" in adapt(path, boxes, checkpoint, *barely)
     assert json.loads(Path("out/teacher.json").read_text())["mending"]["clocks"].keys() == {"C3"}
 
     model = TrainedModel.load(Path("out/model.ckpt"))
