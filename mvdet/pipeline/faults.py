@@ -49,6 +49,8 @@ _PLAIN = 0.3
 _CLEARLY_BETTER = 1.25
 """A likeness elsewhere is a sign of a fault if it reaches the first, and beats that in place by
 the second as a factor."""
+_FAR_BETTER = 1.8
+"""That factor for another camera's backdrop, which may share a pattern of shadows or of text."""
 _AS_USUAL = 0.7
 """The share of a camera's usual likeness, from which no other explanation is looked for."""
 _MEMORY = 40
@@ -173,7 +175,8 @@ class FaultWatch:
             return "moved"
         if in_place < _AS_USUAL * camera.usual_likeness:
             others = (c.backdrop for c in self._cameras if c is not camera and c.backdrop)
-            if any(shown.likeness(other, camera.tolerance).in_place > enough for other in others):
+            likenesses = (shown.likeness(other, camera.tolerance).in_place for other in others)
+            if max(likenesses, default=0) > max(_PLAIN, _FAR_BETTER * in_place):
                 return "swapped"
             rolled = (own.rolled(degrees, camera.aspect) for degrees in _ROLLS)
             if any(max(shown.likeness(other, camera.tolerance)) > enough for other in rolled):

@@ -132,3 +132,16 @@ def test_real_footage_raises_no_alarm(data, name):
     scene = load_dataset(kind, data / name) if kind else Scene.load(data / name / "scene.yaml")
     watch = FaultWatch(scene.site, {})
     assert not any(watch(shot).faults for shot in scene.footage.shots(scene.footage.select()[:300]))
+
+
+def test_shadows_that_all_cameras_share_are_no_swap_but_alike_views_can_be(data):
+    scene = load_dataset("terrace", data / "terrace")
+    frames = [shot.images for shot in scene.footage.shots(scene.footage.select(step=12))]
+    views = zip(scene.rig.names, zip(*frames, strict=True), strict=True)
+    backdrops = {name: Backdrop.mean(map(glance, images)) for name, images in views}
+    rows_of, columns = np.indices(frames[0][0].shape[:2])
+    light = np.where((columns + rows_of // 2) % 80 < 40, 0.4, 1)[..., None]
+    shaded = [[(image * light).astype(np.uint8) for image in images] for images in frames]
+    assert not any(watched(scene, shaded, backdrops))
+    swapped = [[first, second, fourth, third] for first, second, third, fourth in frames]
+    assert watched(scene, swapped, backdrops)[-1] == {"C3": "swapped", "C4": "swapped"}
