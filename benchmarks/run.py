@@ -212,6 +212,8 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
             "track=true",
             "video=true",
         )
+        unwatched = "detect", small, *terrace, "watch_cameras=false"
+        yield "Terrace, detect with no watch for faults", per_frame, *unwatched
         yield "Terrace, evaluate", per_frame, "evaluate", small, *terrace
         in_python = work / "terrace/model.ckpt", "terrace", data / "terrace"
         yield "Terrace, Python call", python_call, *in_python

@@ -57,7 +57,7 @@ class Detections(Rows):
     boxes: Array | None = None
     """(N, V, 4) as left, top, right, bottom in each camera's pixels; NaN where unseen."""
     detected: Array | None = field(default=None, repr=False)
-    """(N, V): which boxes a 2D detector drew. The others are projected from the position."""
+    """(N, V): which boxes a 2D detector or the box head drew. The others are projected."""
     ignore: Array = field(default_factory=lambda: np.empty((0, 2)), kw_only=True, repr=False)
     """(M, 2) places in a labelled frame where it is not known whether someone stands."""
 

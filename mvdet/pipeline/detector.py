@@ -116,7 +116,8 @@ class Detector:
         anchors = np.where(is_up, cylinders.warped(affines).boxes(), np.nan)
         boxes, heights = box_head.moved(anchors, self.backend.box_moves(maps, anchors))
         boxes = np.where(is_up, warp_boxes(boxes, np.linalg.inv(affines)), cylinders.boxes())
-        return replace(found, heights=heights, boxes=rig.clip(boxes))
+        detected = np.isfinite(anchors[..., 0])
+        return replace(found, heights=heights, boxes=rig.clip(boxes), detected=detected)
 
     def __call__(self, images: Sequence[Array | None]) -> Result:
         return self._result(self.rig.for_pictures(images), self.backend.prepare(images))

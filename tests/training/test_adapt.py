@@ -57,6 +57,7 @@ def test_adapt_learns_people_and_their_boxes_and_never_opens_the_labels(
     first, *others = site.images(90)
     people = detector([None, *others]).detections
     np.testing.assert_allclose(people.boxes[:, 0], world.rig.boxes(people.xy)[:, 0])
+    assert not people.detected[:, 0].any() and people.detected[:, 1:].any(axis=1).all()
     halved = detector([image[::2, ::2].copy() for image in (first, *others)]).detections
     assert np.nanmax(halved.boxes) <= 160
     mvdet("detect", "checkpoint=out/model.ckpt", f"data.path={scene}", "start=98", "out=found")
