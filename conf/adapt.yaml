@@ -4,6 +4,3 @@ defaults:
   - model: fast
   - fusion: default
   - _self_
-
-trainer:
-  extra_epochs: 12

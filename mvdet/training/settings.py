@@ -207,6 +207,7 @@ class AdaptSettings(FramesSettings, StreamSettings, Recipe):
     """The most frames to label. The last tenth only measures the agreement with fusion."""
     mend: bool = True
     """First mend the calibration and the clocks. The checkpoint keeps the result."""
+    trainer: Schedule = Schedule(extra_epochs=12)
     fusion: FusionSettings = FusionSettings()
 
 
