@@ -251,7 +251,9 @@ def agreement(found, expected, radius, back=lambda xy: xy):
 def test_each_format_gives_the_same_positions(write, world, site, checkpoint, expected):
     content = site.content()
     scene = rewrite(content, write(world.rig, content))
-    assert agreement(detect(checkpoint, scene, FRAMES), expected, 0.02) == 100
+    # Rounding changes the rig a little, and a peak between two cells may then go to the other.
+    radius = 0.05 if write is rounded else 0.02
+    assert agreement(detect(checkpoint, scene, FRAMES), expected, radius) == 100
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ def test_a_stopped_monocular_stage_resumes_with_what_it_had_mined(small, monkeyp
     last = torch.load("stopped/last.ckpt")
     assert len(last["mistakes"][0]) > 0
     with monkeypatch.context() as patch:  # As 0.1.0 wrote it.
-        patch.setattr("mvdet.training.fit.read_checkpoint", lambda _: last | {"windows": None})
+        weights = {k: v for k, v in last["weights"].items() if not k.startswith("mover.")}
+        patch.setattr("mvdet.training.fit.read_checkpoint", lambda _: last | {"weights": weights})
         assert "Start a new run" in refused(*arguments, "out=stopped", "resume=true")
     mvdet(*arguments, "out=stopped", "resume=true")
     torch.testing.assert_close(psi("stopped/model.ckpt"), psi("whole/model.ckpt"))
