@@ -1,6 +1,6 @@
 """What a fixed camera always shows, as a small map of edges that the light hardly changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -26,6 +26,11 @@ def glance(image: Array) -> Array:
     """A grey thumbnail. Each pixel takes only a few samples, so large pictures cost no more."""
     sampled = cv2.resize(image, (2 * SIZE[0], 2 * SIZE[1]), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(cv2.cvtColor(sampled, cv2.COLOR_RGB2GRAY), SIZE, interpolation=cv2.INTER_AREA)
+
+
+def glances(images: Sequence[Array | None]) -> dict[int, Array]:
+    """By view, of the cameras that have a picture."""
+    return {view: glance(image) for view, image in enumerate(images) if image is not None}
 
 
 class Likeness(NamedTuple):

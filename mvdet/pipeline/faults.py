@@ -11,7 +11,7 @@ import numpy as np
 
 from mvdet.detections import Array
 from mvdet.footage import Shot
-from mvdet.footage.backdrop import SIZE, Backdrop, glance
+from mvdet.footage.backdrop import SIZE, Backdrop, glances
 from mvdet.footage.motion import FloorMotion
 from mvdet.geometry.camera import Camera, lift
 from mvdet.scene import Site
@@ -145,7 +145,7 @@ class FaultWatch:
         self._frames_since_look = 0
         self._time_of_look = -math.inf if shot.time is None else shot.time
         cameras = self._cameras
-        now = {view: glance(image) for view, image in enumerate(shot.images) if image is not None}
+        now = glances(shot.images)
         still = [view for view in now if _is_same(cameras[view].thumbnail, now[view])]
         shown = {view: Backdrop.of(now[view]) for view in now if view not in still}
         signs = {view: self._sign(cameras[view], backdrop) for view, backdrop in shown.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from tqdm import tqdm
 
 from mvdet.detections import Array
-from mvdet.footage.backdrop import glance
+from mvdet.footage.backdrop import glances
 from mvdet.footage.motion import FloorMotion
 from mvdet.footage.recording import Recording
 from mvdet.footage.selection import spread
@@ -44,7 +44,7 @@ class _Floor:
     def __init__(self, footage: Recording, site: Site, numbers: Sequence[int]) -> None:
         self._footage = footage
         self._motion = FloorMotion(site.rig, site.places())
-        thumbnails = [_thumbnails(shot.images) for shot in footage.shots(numbers)]
+        thumbnails = [glances(shot.images) for shot in footage.shots(numbers)]
         self._backgrounds = {
             view: np.median(own, axis=0).astype(np.uint8)
             for view in range(len(site.rig))
@@ -56,17 +56,13 @@ class _Floor:
         found = {}
         shots = self._footage.shots(numbers)
         for shot in tqdm(shots, "Choosing frames", len(numbers), leave=False, disable=None):
-            now = _thumbnails(shot.images)
+            now = glances(shot.images)
             views = [view for view in now if view in self._backgrounds]
             votes = sum(self._motion.changed(v, self._backgrounds[v], now[v]) for v in views)
             places = votes > self._motion.sees[views].sum(axis=0) / 2
             if places.any():
                 found[shot.number] = places
         return found
-
-
-def _thumbnails(images: Sequence[Array | None]) -> dict[int, Array]:
-    return {view: glance(image) for view, image in enumerate(images) if image is not None}
 
 
 def _most_varied(occupied: dict[int, Array], taken: set[int], count: int) -> set[int]:

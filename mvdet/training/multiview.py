@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mvdet.detections import Labels
-from mvdet.footage.backdrop import Backdrop, glance
+from mvdet.footage.backdrop import Backdrop, glances
 from mvdet.footage.recording import Recording, recorded
 from mvdet.footage.selection import spread
 from mvdet.models.forest import ForestHead
@@ -114,9 +114,8 @@ def _backdrops(footage: Recording, numbers: list[int]) -> dict[str, Backdrop]:
     for shot in footage.shots(
         spread(sorted({n for n in numbers if n in footage}), _BACKDROP_FRAMES)
     ):
-        for name, image in zip(footage.names, shot.images, strict=True):
-            if image is not None:
-                thumbnails[name].append(glance(image))
+        for view, thumbnail in glances(shot.images).items():
+            thumbnails[footage.names[view]].append(thumbnail)
     return {name: Backdrop.mean(shown) for name, shown in thumbnails.items()}
 
 

@@ -1,6 +1,5 @@
 """Fusion as a teacher. Unlike a pipeline, it may look at all frames before it labels the first."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,8 +21,6 @@ from mvdet.models.mending import Mending
 from mvdet.pipeline.faults import FaultWatch
 from mvdet.scene import Scene, Site
 from mvdet.training.settings import AdaptSettings
-
-log = logging.getLogger(__name__)
 
 _UNSURE = 0.05
 """The score from which a place that fusion rejects is not taught as empty."""
