@@ -28,7 +28,7 @@ def mend(scene: Scene, numbers: list[int], settings: FramesSettings) -> Mending:
     known = [Known(camera, camera, has_lens=True) for camera in scene.rig]
     with watching_frames(scene, np.array(numbers), settings, len(numbers)) as watch:
         # The user does not see this mending, so their zones and labels must not move with it.
-        found = survey(known, watch.sampler, keeps_one=True)
+        found = survey(known, watch.sampler, holds_world=True)
     try:
         refuse_if_unsound(found, "the calibration is used as it is")
     except (Failure, InputError) as refusal:

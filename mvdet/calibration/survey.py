@@ -55,10 +55,10 @@ def survey(
     known: Sequence[Known],
     sampler: Sampler,
     most_moments: int = MOST_MOMENTS,
-    keeps_one: bool = False,
+    holds_world: bool = False,
 ) -> Survey:
     inwards = _local_world(known)
-    solution = solve([_moved(one, inwards) for one in known], sampler, most_moments, keeps_one)
+    solution = solve([_moved(one, inwards) for one in known], sampler, most_moments, holds_world)
     outwards = inwards.inverse
     placed = {}
     for view, found in solution.placed.items():

@@ -35,7 +35,7 @@ _SOUND_ALONE = 0.25
 """For the only one. Zones and labels then have nothing else to go by."""
 _SOUND_ENOUGH = 0.5
 _ABOUT_AS_SOUND = 1.5
-"""For one that is kept to hold the world in place: in metres, and against the soundest one."""
+"""For those that are kept to hold the world in place: in metres, and against the soundest one."""
 
 
 class Placed(NamedTuple):
@@ -65,8 +65,10 @@ class Solution(NamedTuple):
     """The share by which those metres may be off, if the user gave any."""
 
 
-def solve(known: Sequence[Known], sampler: Sampler, most_moments: int, keeps_one: bool) -> Solution:
-    """With `keeps_one`, a calibration stays though none is sound, and the rest are fitted to it."""
+def solve(
+    known: Sequence[Known], sampler: Sampler, most_moments: int, holds_world: bool
+) -> Solution:
+    """With `holds_world`, some cameras stay though none is sound. The rest fit to them."""
     evidence = Evidence(sampler, most_moments)
     has_grown = evidence.grow(_FIRST_MOMENTS)
     while has_grown and np.median([len(s) for s in evidence.all.seen.values()]) < _ENOUGH_BOXES:
@@ -81,7 +83,7 @@ def solve(known: Sequence[Known], sampler: Sampler, most_moments: int, keeps_one
         estimate = fit.estimate
         found = verdicts(fit, evidence.fitted, evidence.held_out)
         if not (any(map(_wants_more, found.values())) and evidence.grow()):
-            placed = _results(fit, found, evidence, known, keeps_one)
+            placed = _results(fit, found, evidence, known, holds_world)
             doubt = max(verdict.scale_doubt for verdict in found.values())
             return Solution(placed, evidence, PRIOR_HEIGHT / estimate.scale, doubt)
 
@@ -104,7 +106,11 @@ def _wants_more(verdict: Verdict) -> bool:
 
 
 def _results(
-    fit: Fit, found: dict[int, Verdict], evidence: Evidence, known: Sequence[Known], keeps_one: bool
+    fit: Fit,
+    found: dict[int, Verdict],
+    evidence: Evidence,
+    known: Sequence[Known],
+    holds_world: bool,
 ) -> dict[int, Placed]:
     scale = fit.estimate.scale
     cameras = in_metres(fit.estimate).cameras
@@ -115,10 +121,8 @@ def _results(
     }
     least = _SOUND if len(misses) > 1 else _SOUND_ALONE
     sound = [v for v in misses if misses[v][1] < least]
-    if keeps_one and not sound:
-        soundest = min(metres for _, metres in misses.values())
-        least = min(_ABOUT_AS_SOUND * soundest, _SOUND_ENOUGH)
-        sound = [v for v in sorted(misses) if misses[v][1] < least][:1]
+    if holds_world and not sound:
+        sound = sounder_half({view: metres for view, (_, metres) in misses.items()})
     kept = {view: given for view in sound if (given := known[view].given)}
     estimate = _about_the_kept(fit.estimate, kept, evidence, known)
     cameras = {**in_metres(estimate).cameras, **kept}
@@ -137,6 +141,15 @@ def _results(
         )
         for view, verdict in sorted(found.items())
     }
+
+
+def sounder_half(misses: dict[int, float]) -> list[int]:
+    """The first views that are about as sound as any, by the metres that each is off.
+
+    One camera alone would bend the floor to its own errors. Several cross their bearings.
+    """
+    least = min(_ABOUT_AS_SOUND * min(misses.values()), _SOUND_ENOUGH)
+    return [view for view in sorted(misses) if misses[view] < least][: max(1, len(misses) // 2)]
 
 
 def _about_the_kept(
