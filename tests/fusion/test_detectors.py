@@ -115,3 +115,9 @@ def test_a_full_pass_is_looked_into_again(turns):
     assert 36 <= len(found) <= 48 and len(looks) <= 7
     middles = np.rint(found.xyxy.reshape(-1, 2, 2).mean(axis=1)).astype(int)
     assert image[middles[:, 1], middles[:, 0]].all()
+
+
+def test_a_small_picture_of_small_people_is_enlarged_as_far_as_one_pass_allows():
+    camera = Camera.looking_at("far", np.array([0, 0, 6.0]), np.array([20, 0, 0.0]), (360, 288))
+    tiling = Tiling.plan(camera, Grid((15, 30), (-5, 5), 0.5).centres, 80)
+    assert tiling.zoom == pytest.approx(2.48, abs=0.01) and not tiling.tiles

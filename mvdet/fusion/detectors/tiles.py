@@ -22,7 +22,7 @@ _PASS = np.array([1066, 600])
 """The width and height that one pass takes at most, which bounds its time."""
 _PIXELS = int(_PASS.prod())
 _MOST_ZOOM = 1.5
-"""Enlarging further adds time and no detail."""
+"""For which further passes are made. Only a small picture, which fits one pass, grows more."""
 _SMALL_PEOPLE = 10
 """The percentile of people's heights that must be large enough. The rest are too far to matter."""
 _WORTH_TILING = 1.25
@@ -77,8 +77,8 @@ class Tiling:
             if len(people)
             else 0
         )
-        needed = min(needed, _MOST_ZOOM)
         zoom = _zoom(size, needed)
+        needed = min(needed, _MOST_ZOOM)
         if needed <= _WORTH_TILING * zoom:
             return cls(turns, zoom)
         small = people[people.apparent_height * zoom < person_height]
