@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mvdet.calibration.people.matching import Agreement, Matching
-from mvdet.calibration.people.records import Estimate, Known, Sample
+from mvdet.calibration.people.matching import Agreement
+from mvdet.calibration.people.records import Known, Sample
 from mvdet.calibration.people.sampling import Sampler
 from mvdet.calibration.people.solver import MOST_MOMENTS, Placed, solve
-from mvdet.calibration.people.world import in_peoples_units
+from mvdet.calibration.people.world import agreement_as_given
 from mvdet.geometry.similarity import Similarity
 
 
@@ -31,9 +31,7 @@ class Survey:
     def as_given(self) -> dict[int, Agreement]:
         """Of each camera's own calibration, once the clocks are right. All must have one."""
         inwards = _local_world(self.known)
-        cameras = {v: inwards.camera(k.given) for v, k in enumerate(self.known) if k.given}
-        matching = Matching(in_peoples_units(Estimate(cameras), self.sample), self.sample)
-        return {view: matching.agreement(view) for view in cameras}
+        return agreement_as_given([_moved(one, inwards) for one in self.known], self.sample)
 
     @property
     def is_mended(self) -> bool:

@@ -14,7 +14,6 @@ from mvdet import Failure
 from mvdet.calibration.people import unknowns
 from mvdet.calibration.people.matching import one_to_one
 from mvdet.calibration.people.records import Clock, Known
-from mvdet.calibration.people.solver import sounder_half
 from mvdet.calibration.refusals import refuse_if_unsound
 from mvdet.calibration.survey import survey
 from mvdet.datasets.rendered import make_world
@@ -131,14 +130,11 @@ def test_a_turned_camera_is_mended_from_fifteen_seconds(world):
     assert turned.uncertainty < 0.1 and np.abs(turned.camera.R - world.rig[0].R).max() < 0.02
 
 
-@pytest.mark.parametrize(
-    ("metres", "kept"),
-    [
-        ([0.18, 0.14], [0]),
-        ([0.28, 0.76, 0.41, 0.28, 0.41, 0.39], [0, 2, 3]),
-        ([0.4, 0.15, 0.4, 0.4], [1]),
-        ([0.6, 0.7, 0.6], []),
-    ],
-)
-def test_up_to_half_of_a_rough_rig_holds_the_world_in_place(metres, kept):
-    assert sounder_half(dict(enumerate(metres))) == kept
+def test_a_rough_rig_that_agrees_with_itself_holds_its_world():
+    walkers = rigs.ring(5, 0, height=(2.5, 4), seconds=20)
+    turns = [[0.4, 0.3, 0], [-0.4, 0.3, 0], [0.4, -0.3, 0], [-0.4, -0.3, 0], [0, 5, 0]]
+    given = [camera.turned(turn) for camera, turn in zip(walkers.rig, turns, strict=True)]
+    known = [Known(camera, camera, has_lens=True) for camera in given]
+    placed = survey(known, walkers.sampler(), 50, holds_world=True).placed.values()
+    assert sum(one.metres < 0.1 for one in placed) < 2
+    assert [one.is_kept for one in placed] == [True] * 4 + [False]

@@ -14,7 +14,7 @@ from mvdet.calibration.people.records import Clock, Estimate, Known
 from mvdet.calibration.people.sampling import Sampler
 from mvdet.calibration.people.timing import changes_of_clocks
 from mvdet.calibration.people.verdict import Verdict, verdicts
-from mvdet.calibration.people.world import anchored, departure, in_metres
+from mvdet.calibration.people.world import agreement_as_given, anchored, departure, in_metres
 from mvdet.detections import Array
 from mvdet.geometry.camera import Camera
 from mvdet.geometry.person import PRIOR_HEIGHT
@@ -35,7 +35,10 @@ _SOUND_ALONE = 0.25
 """For the only one. Zones and labels then have nothing else to go by."""
 _SOUND_ENOUGH = 0.5
 _ABOUT_AS_SOUND = 1.5
-"""For those that are kept to hold the world in place: in metres, and against the soundest one."""
+"""For one that is kept to hold the world in place: in metres, and against the soundest one."""
+_AGREES_ENOUGH = 0.8
+"""The share of a mended camera's matches that its own calibration must have, to stay. Each of
+a rough rig that suits fusion has 0.87 or more."""
 
 
 class Placed(NamedTuple):
@@ -121,8 +124,9 @@ def _results(
     }
     least = _SOUND if len(misses) > 1 else _SOUND_ALONE
     sound = [v for v in misses if misses[v][1] < least]
-    if holds_world and not sound:
-        sound = sounder_half({view: metres for view, (_, metres) in misses.items()})
+    if holds_world and 2 * len(sound) < len(misses):
+        sound += [view for view in _agreeing(fit.estimate, evidence, known) if view not in sound]
+        sound = sound or _first_of_the_soundest({v: metres for v, (_, metres) in misses.items()})
     kept = {view: given for view in sound if (given := known[view].given)}
     estimate = _about_the_kept(fit.estimate, kept, evidence, known)
     cameras = {**in_metres(estimate).cameras, **kept}
@@ -143,13 +147,26 @@ def _results(
     }
 
 
-def sounder_half(misses: dict[int, float]) -> list[int]:
-    """The first views that are about as sound as any, by the metres that each is off.
+def _agreeing(estimate: Estimate, evidence: Evidence, known: Sequence[Known]) -> list[int]:
+    """The views whose own calibrations show the same people as each other, about as often as these.
 
-    One camera alone would bend the floor to its own errors. Several cross their bearings.
+    A rig may fit its people well and yet differ from the estimate, whose floor the boxes' errors
+    bend. Two bearings always cross, so two cameras prove nothing.
     """
-    least = min(_ABOUT_AS_SOUND * min(misses.values()), _SOUND_ENOUGH)
-    return [view for view in sorted(misses) if misses[view] < least][: max(1, len(misses) // 2)]
+    if len(estimate.cameras) <= 2:
+        return []
+    as_given = agreement_as_given(known, evidence.all)
+    mended = Matching(estimate, evidence.all)
+    return [
+        view
+        for view in estimate.cameras
+        if as_given[view].matched >= _AGREES_ENOUGH * mended.agreement(view).matched
+    ]
+
+
+def _first_of_the_soundest(metres: dict[int, float]) -> list[int]:
+    least = min(_ABOUT_AS_SOUND * min(metres.values()), _SOUND_ENOUGH)
+    return [view for view in sorted(metres) if metres[view] < least][:1]
 
 
 def _about_the_kept(

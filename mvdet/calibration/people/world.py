@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mvdet.calibration.people.matching import Matching
+from mvdet.calibration.people.matching import Agreement, Matching
 from mvdet.calibration.people.records import Estimate, Known, Sample
 from mvdet.detections import Array
 from mvdet.geometry.camera import Camera, lift
@@ -35,6 +35,13 @@ def in_peoples_units(given: Estimate, sample: Sample) -> Estimate:
     heights = [np.median(states[:, 2]) for states, _ in alone.values() if len(states)]
     usual = np.clip(np.median(heights), PRIOR_HEIGHT / 2, 2 * PRIOR_HEIGHT) if heights else None
     return moved(given, Similarity(PRIOR_HEIGHT / float(usual))) if usual else given
+
+
+def agreement_as_given(known: Sequence[Known], sample: Sample) -> dict[int, Agreement]:
+    """Of each camera's own calibration with the others' own."""
+    cameras = {view: one.given for view, one in enumerate(known) if one.given}
+    matching = Matching(in_peoples_units(Estimate(cameras), sample), sample)
+    return {view: matching.agreement(view) for view in cameras}
 
 
 def _landmarks(estimate: Estimate, sample: Sample, known: Sequence[Known]) -> Array:
