@@ -102,7 +102,7 @@ class Publisher(threading.Thread):
         self.join()
 
 
-def test_a_killed_stream_rejoins_and_detections_go_on(server, site, checkpoint):
+def test_a_killed_stream_and_a_moved_one_rejoin_and_detections_go_on(server, site, checkpoint):
     content = site.content()
     # Two sharpnesses of one moment: the people stand still, but the picture is not frozen.
     films = [[image, image // 2 * 2] for image in site.images(90)]
@@ -132,6 +132,10 @@ def test_a_killed_stream_rejoins_and_detections_go_on(server, site, checkpoint):
             wait_for(lambda: cameras_up() == ["3"] * 5)
             publishers[1] = Publisher(content["cameras"][1]["frames"], films[1])
             wait_for(lambda: cameras_up() == ["4"] * 5)
+            publishers[0].images = [np.roll(image, 25, axis=1) for image in films[0]]
+            wait_for(lambda: cameras_up() == ["3"] * 5)
+            publishers[0].images = films[0]
+            wait_for(lambda: cameras_up() == ["4"] * 5)
         finally:
             run.send_signal(signal.SIGINT)
             printed = run.communicate(timeout=60)[0]
@@ -139,8 +143,12 @@ def test_a_killed_stream_rejoins_and_detections_go_on(server, site, checkpoint):
                 publisher.end()
     assert run.returncode == 0, printed
     assert "camera 'C2'" in printed and "is down" in printed and "is back" in printed
+    assert "camera 'C1' is moved" in printed and "camera 'C1' has recovered" in printed
     frames = rows("out/frames.csv")
-    assert all(int(row["people"]) >= 3 for row in frames)
+    # The moved camera misleads for the half second that it takes to be sure.
+    first_fault = next(n for n, row in enumerate(frames) if "moved" in row["faults"])
+    misled = frames[max(0, first_fault - 15) : first_fault]
+    assert all(int(row["people"]) >= 3 for row in frames if row not in misled)
     assert max(float(b["time"]) - float(a["time"]) for a, b in itertools.pairwise(frames)) < 2
     assert PASSWORD not in printed
     assert not any(PASSWORD.encode() in path.read_bytes() for path in Path("out").iterdir())
