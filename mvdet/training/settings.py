@@ -17,6 +17,8 @@ from mvdet.pipeline.settings import FramesSettings, StreamSettings
 from mvdet.runs.settings import DataSettings, OutputSettings
 from mvdet.runtime.settings import Precision, Settings, Share
 
+_SURE_ENOUGH_TO_TEACH = 0.7
+"""Of the people whom fusion scores from 0.4 up to this, fewer than half are real."""
 FEWEST_ADAPT_FRAMES = 5
 """So that training, validation and the test of agreement each get some."""
 
@@ -208,7 +210,7 @@ class AdaptSettings(FramesSettings, StreamSettings, Recipe):
     mend: bool = True
     """First mend the calibration and the clocks. The checkpoint keeps the result."""
     trainer: Schedule = Schedule(extra_epochs=12)
-    fusion: FusionSettings = FusionSettings()
+    fusion: FusionSettings = FusionSettings(threshold=_SURE_ENOUGH_TO_TEACH)
 
 
 class DemoSettings(Recipe):
