@@ -1,6 +1,7 @@
 """Find people on the floor from several calibrated cameras."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from mvdet.errors import Failure, InputError
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from mvdet.training.demo import demo
     from mvdet.training.evaluate import evaluate
     from mvdet.training.train import train
+
+# ONNX Runtime would report its use to its makers. It reads this once, when it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
     "Scene": "scene",

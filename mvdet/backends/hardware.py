@@ -1,11 +1,7 @@
 """Where the network runs, and in which precision."""
 
 import copy
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import cv2
 import torch
 from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
@@ -33,34 +29,6 @@ def uses_bf16(device: torch.device, precision: Precision = "auto") -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-class _Cores:
-    """The thread counts of torch and OpenCV belong to the process, and streams may overlap."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._borrowers = 0
-        self._usual = 1, 1
-
-    @contextmanager
-    def borrowed(self) -> Iterator[tuple[int, int]]:
-        """Give the counts as they were before the first borrower. The last puts them back."""
-        with self._lock:
-            if not self._borrowers:
-                self._usual = torch.get_num_threads(), cv2.getNumThreads()
-            self._borrowers += 1
-        try:
-            yield self._usual
-        finally:
-            with self._lock:
-                self._borrowers -= 1
-                if not self._borrowers:
-                    torch.set_num_threads(self._usual[0])
-                    cv2.setNumThreads(self._usual[1])
-
-
-CORES = _Cores()
 
 
 def for_inference(network: Network, device: torch.device, precision: Precision) -> Network:

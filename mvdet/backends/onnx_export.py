@@ -1,18 +1,21 @@
-"""The fast model and one rig's geometry as a single ONNX graph."""
+"""The fast model as one ONNX file: a graph for one rig, and its parts for `mvdet detect`."""
 
 import json
-import logging
-import warnings
+from dataclasses import fields
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mvdet.backends.onnx_graphs import part_graphs, traced
 from mvdet.backends.torch_backend import TorchBackend
 from mvdet.errors import InputError
 from mvdet.geometry.camera import GREY, apply_affine
 from mvdet.geometry.canvas import Canvas
+from mvdet.models.card import ModelCard
+from mvdet.models.exported import KEY, ExportedModel
+from mvdet.models.samplers import MapSampler
 
 
 class _View(nn.Module):
@@ -57,32 +60,28 @@ class _Graph(nn.Module):
         return self.backend.score(inputs, self.all_up)[0].sigmoid(), self.inside.clone()
 
 
-def to_onnx(backend: TorchBackend, threshold: float) -> bytes:
+def to_onnx(model: ModelCard, backend: TorchBackend, threshold: float) -> bytes:
     """`backend` runs on the CPU in fp32. docs/api.md describes the inputs and outputs."""
-    spec = backend.network.spec
-    geometry = backend.geometry
-    if spec.sampler != "map" or spec.head not in ("pooled", "concat"):
+    spec = model.spec
+    sampler = backend.network.sampler
+    if not (spec.has_fixed_shapes and isinstance(sampler, MapSampler)):
         raise InputError("only model=fast, with an MLP head, can be exported")
-    try:
-        import onnxscript  # noqa: F401
-    except ImportError:
-        raise InputError('exporting needs onnxscript: pip install ".[onnx]"') from None
+    geometry = backend.geometry
     rig = geometry.site.rig
     grid = geometry.padded_grid
-    images = tuple(torch.zeros(*camera.size[::-1], 3, dtype=torch.uint8) for camera in rig)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        program = torch.onnx.export(
-            _Graph(backend).eval(),
-            images,
-            input_names=[f"image_{view}" for view in range(len(images))],
-            output_names=["occupancy", "inside"],
-            verbose=False,
-        )
-    assert program is not None
-    for node in program.model.graph:
-        node.metadata_props.clear()  # Stack traces, with the paths of this installation.
+    images = {
+        f"image_{view}": torch.zeros(*camera.size[::-1], 3, dtype=torch.uint8)
+        for view, camera in enumerate(rig)
+    }
+    whole = traced(_Graph(backend), images, ["occupancy", "inside"])
+    card = {field.name: getattr(model, field.name) for field in fields(ModelCard)}
+    card["threshold"] = threshold
+    parts = ExportedModel(
+        model_spec=spec,
+        layout=sampler.layout,
+        graphs=part_graphs(backend.network, len(rig)),
+        **card,
+    )
     metadata = {
         "cameras": rig.names,
         "origin": grid.origin.tolist(),
@@ -91,6 +90,8 @@ def to_onnx(backend: TorchBackend, threshold: float) -> bytes:
         "threshold": threshold,
         "nms_radius": spec.nms.radius,
         "centroid_reach": geometry.reach,
+        KEY: parts.describe(),
     }
-    program.model.metadata_props.update({key: json.dumps(value) for key, value in metadata.items()})
-    return bytes(program.model_proto.SerializeToString())
+    for key, value in metadata.items():
+        whole.metadata_props.add(key=key, value=json.dumps(value))
+    return bytes(whole.SerializeToString())

@@ -1,43 +1,33 @@
-"""A trained model bound to one site: the geometry is worked out once, here."""
+"""A checkpoint on torch. On a CPU, its int8 encoder runs on ONNX Runtime."""
 
 import threading
-from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mvdet.backends.backend import Backend, Inputs, Maps, picture_indices
 from mvdet.backends.coarse_to_fine import CoarseToFine
 from mvdet.backends.hardware import for_inference
+from mvdet.backends.onnx_runtime import Encoder
 from mvdet.detections import Array
-from mvdet.models import box_head
+from mvdet.geometry.cylinders import Cylinders
 from mvdet.models.geometry import ModelGeometry
 from mvdet.models.queries import Queries
+from mvdet.models.samplers import MapSampler
 from mvdet.models.trained import TrainedModel
 from mvdet.runtime.settings import Precision
+from mvdet.runtime.threads import ThreadCount
 
 _CACHED_PIXELS = 320_000
 """The most input pixels at a time whose feature maps stay in a CPU's cache."""
+_TORCH_THREADS = ThreadCount(torch.get_num_threads, torch.set_num_threads)
 
 
-class Inputs(NamedTuple):
-    pixels: Tensor
-    """(views that are up, H, W, 3), in the model's order."""
-    up: tuple[bool, ...]
-
-
-class Maps(NamedTuple):
-    logits: Array
-    encoded: Tensor | None
-    """The feature maps of the views that are `up`, where the sampler has made any."""
-    up: tuple[bool, ...]
-
-
-class TorchBackend:
-    """From one picture per camera to a logit per cell."""
-
+class TorchBackend(Backend):
     def __init__(
         self,
         model: TrainedModel,
@@ -46,45 +36,55 @@ class TorchBackend:
         precision: Precision,
         every_cell: bool = False,
     ) -> None:
-        self.geometry = geometry
+        super().__init__(model, geometry)
         self.device = device
-        self.order = model.view_order(geometry.site.rig)
+        self.is_cpu = device.type == "cpu"
         self.network = for_inference(model.network, device, precision)
+        self._int8 = None
+        sampler = self.network.sampler
+        if model.int8 and self.is_cpu and precision == "auto" and isinstance(sampler, MapSampler):
+            self._int8 = Encoder(model.int8, sampler.layout, sampler.features)
         self.plan = lru_cache(maxsize=4)(self._plan)
         self._recorded = lru_cache(maxsize=4)(self._record)
         self._lock = threading.Lock()
-        # Crops and trees have shapes that depend on the data, which a CUDA graph cannot replay.
-        fixed = model.spec.sampler == "map" and model.spec.head in ("pooled", "concat")
-        self.replays = device.type == "cuda" and fixed
+        self.replays = device.type == "cuda" and model.spec.has_fixed_shapes
         self._search = None
         # A scout is only known to miss nobody with the cameras that it was taught on.
         is_own_rig = len(self.order) == len(model.cameras)
         if model.network.scout and not every_cell and is_own_rig and model.knows(geometry.site.rig):
             self._search = CoarseToFine(self.network, geometry, self.order, device)
 
+    def borrowed_threads(self) -> AbstractContextManager[int]:
+        return _TORCH_THREADS.borrowed()
+
+    def take_share(self, threads: int) -> None:
+        torch.set_num_threads(threads)
+
+    def _blank(self, shape: tuple[int, ...]) -> Tensor:
+        return torch.empty(shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+
     def _plan(self, up: tuple[bool, ...]) -> tuple[list[tuple[Any, Tensor]], Tensor]:
         """For cameras that are up: the sampler's plan per chunk of cells, and the blind cells."""
-        queries = Queries.of(self.geometry.cylinders[:, self.order], np.cumsum(up) - 1)
-        queries = queries._replace(visible=queries.visible & torch.tensor(up)).to(self.device)
         sampler = self.network.sampler
+        plans = []
         # A CPU wants chunks that stay in its cache, and a GPU wants few launches.
-        step = max(1, sampler.chunk * (1 if self.device.type == "cpu" else 16) // len(up))
-        chunks = [
-            queries.rows(slice(at, at + step))
-            for at in range(0, self.geometry.padded_grid.cells, step)
-        ]
-        plans = [
-            (sampler.plan(chunk, self.geometry.canvas.size), chunk.visible) for chunk in chunks
-        ]
-        return plans, ~queries.visible.any(dim=1)
+        for chunk in self._chunks(up, sampler.chunk * (1 if self.is_cpu else 16)):
+            queries = Queries.of(chunk, picture_indices(up)).to(self.device)
+            plans.append((sampler.plan(queries, self.geometry.canvas.size), queries.visible))
+        return plans, ~torch.cat([visible.any(dim=1) for _, visible in plans])
+
+    def _encode(self, inputs: Tensor) -> Tensor:
+        if self._int8:
+            return torch.from_numpy(self._int8(inputs.numpy(), torch.get_num_threads()))
+        together = max(1, _CACHED_PIXELS // (inputs.shape[1] * inputs.shape[2]))
+        batches = inputs.split(together) if self.is_cpu else [inputs]
+        return torch.cat([self.network.sampler.encode(batch) for batch in batches])
 
     def score(self, inputs: Tensor, up: tuple[bool, ...]) -> tuple[Tensor, Tensor]:
         """Logits over the grid and the feature maps, from the `Inputs`."""
         network = self.network
         plans, blind = self.plan(up)
-        together = max(1, _CACHED_PIXELS // (inputs.shape[1] * inputs.shape[2]))
-        batches = inputs.split(together) if self.device.type == "cpu" else [inputs]
-        encoded = torch.cat([network.sampler.encode(batch) for batch in batches])
+        encoded = self._encode(inputs)
         parts = [
             network.head(network.sampler.sample(encoded, plan).view(*visible.shape, -1), visible)
             for plan, visible in plans
@@ -106,19 +106,9 @@ class TorchBackend:
             outputs = self.score(pixels, up)
         return graph, pixels, outputs, self.plan(up)
 
-    def prepare(self, images: Sequence[Array | None]) -> Inputs:
-        views = [(view, image) for view in self.order if (image := images[view]) is not None]
-        shape = len(views), *self.geometry.canvas.size[::-1], 3
-        pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
-        for slot, (view, image) in zip(pixels.numpy(), views, strict=True):
-            self.geometry.canvas.draw(view, image, out=slot)
-        return Inputs(pixels, tuple(images[view] is not None for view in self.order))
-
     @torch.inference_mode()
-    def run(self, inputs: Inputs) -> Maps:
+    def _maps(self, inputs: Inputs) -> Maps:
         up = inputs.up
-        if not any(up):
-            return Maps(np.full(self.geometry.padded_grid.shape, -np.inf, np.float32), None, up)
         if self._search and all(up):
             return Maps(self._search(inputs.pixels.to(self.device)), None, up)
         if not self.replays:
@@ -131,14 +121,9 @@ class TorchBackend:
             return Maps(np.asarray(logits.cpu()), encoded.clone(), up)
 
     @torch.inference_mode()
-    def box_moves(self, maps: Maps, anchors: Array) -> Array:
-        """The box head's (N, V, 5) answers, for anchors that are NaN in views that are down."""
+    def _moves(self, encoded: Tensor, lines: Cylinders, image: Array) -> Array:
         sampler = self.network.sampler
-        assert self.network.box_head and maps.encoded is not None
-        queries = box_head.probes(anchors[:, self.order], np.cumsum(maps.up) - 1).to(self.device)
-        embeddings = sampler.sample(maps.encoded, sampler.plan(queries, self.geometry.canvas.size))
-        moves = self.network.box_head(embeddings.view(*queries.visible.shape, -1))
-        return np.asarray(moves.cpu())[:, np.argsort(self.order)]
-
-    def __call__(self, images: Sequence[Array | None]) -> Array:
-        return self.run(self.prepare(images)).logits
+        assert self.network.box_head
+        queries = Queries.of(lines, image).to(self.device)
+        embeddings = sampler.sample(encoded, sampler.plan(queries, self.geometry.canvas.size))
+        return np.asarray(self.network.box_head(embeddings.view(*lines.visible.shape, -1)).cpu())

@@ -1,21 +1,12 @@
 """Weighted sums of table rows: bilinear sampling for many points at once."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-
-class Taps(NamedTuple):
-    """A sparse matrix with a row per query and view. Rows of unseen pairs are empty."""
-
-    rows: Tensor
-    """(seen pairs, taps) rows of the table."""
-    weight: Tensor
-    """(seen pairs, taps)"""
-    offsets: Tensor
-    """(all pairs + 1,) where each row starts in the flattened taps."""
+from mvdet.models.taps import Taps
 
 
 def gather(table: Tensor, taps: Taps) -> Tensor:

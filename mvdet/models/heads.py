@@ -57,6 +57,7 @@ class GridResidual(nn.Module):
 
     def __init__(self, features: int, channels: int = 16) -> None:
         super().__init__()
+        self.features = features
         self.layers = nn.Sequential(
             nn.Conv2d(features, channels, 3, padding=1),
             nn.ReLU(inplace=True),

@@ -17,12 +17,10 @@ from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.geometry.camera import Size
 from mvdet.models.backbones import Trunk
-from mvdet.models.gather import Taps, gather
+from mvdet.models.gather import gather
 from mvdet.models.queries import Queries
 from mvdet.models.spec import CropSpec, ModelSpec
-
-SPAN = (-0.12, 1.15)
-"""The stretch of a cylinder's axis that is sampled. Past its ends a person shows where they end."""
+from mvdet.models.taps import CHUNK, MapLayout, Taps
 
 
 class Sampler(nn.Module):
@@ -54,7 +52,7 @@ class MapSampler(Sampler):
     the same function, and the map has far fewer pixels than the grid has samples.
     """
 
-    chunk = 32_768
+    chunk = CHUNK
 
     def __init__(self, trunk: Trunk, spec: ModelSpec) -> None:
         super().__init__()
@@ -63,8 +61,7 @@ class MapSampler(Sampler):
             raise InputError(f"model.depth={spec.depth} leaves no feature map to sample; lower it")
         self.trunk = trunk
         self.features = spec.embedding
-        self.samples = spec.samples
-        self.stride = 2 ** round(math.log2(256 / shapes[0][1]))
+        self.layout = MapLayout(2 ** round(math.log2(256 / shapes[0][1])), spec.samples)
         self.lateral = nn.ModuleList(nn.Conv2d(shape[0], spec.channels, 1) for shape in shapes)
         self.mix = nn.Sequential(
             nn.Conv2d(spec.channels, spec.channels, 3, padding=1, bias=False),
@@ -73,35 +70,11 @@ class MapSampler(Sampler):
             nn.Conv2d(spec.channels, spec.samples * spec.embedding, 1),
         )
 
-    def _map_size(self, size: Size) -> Size:
-        return math.ceil(size[0] / self.stride), math.ceil(size[1] / self.stride)
-
     def plan(self, queries: Queries, size: Size) -> Taps:
-        columns, rows = self._map_size(size)
-        seen = queries.visible.flatten()
-        pairs = seen.nonzero()[:, 0]
-        foot = queries.foot.flatten(0, 1)[pairs]
-        head = queries.head.flatten(0, 1)[pairs]
-        up = torch.linspace(*SPAN, self.samples, device=seen.device)
-        ends = []
-        weights = []
-        for axis, length in enumerate((columns, rows)):
-            at = torch.lerp(foot[:, axis, None], head[:, axis, None], up) / self.stride
-            inside = (at > -1) & (at < length + 0.5)
-            at = at.clamp_(0, length - 1.001)
-            ends.append(at.int())
-            weights.append(((1 - at.frac()) * inside, at.frac() * inside))
-        image = queries.image.flatten()[pairs, None].int()
-        level = torch.arange(self.samples, device=seen.device, dtype=torch.int32)
-        corner = ((image * rows + ends[1]) * columns + ends[0]) * self.samples + level
-        steps = [(dy * columns + dx) * self.samples for dy in (0, 1) for dx in (0, 1)]
-        index = torch.cat([corner + step for step in steps], dim=1)
-        weight = torch.cat([wy * wx for wy in weights[1] for wx in weights[0]], dim=1)
-        offsets = functional.pad(seen.cumsum(0, dtype=torch.int32), (1, 0)) * index.shape[1]
-        return Taps(index, weight, offsets)
+        return self.layout.taps(queries, queries.image, size, torch)
 
     def encode(self, images: Tensor) -> Tensor:
-        columns, rows = self._map_size((images.shape[2], images.shape[1]))
+        columns, rows = self.layout.map_size((images.shape[2], images.shape[1]))
         total = None
         for lateral, level in zip(
             self.lateral, self.trunk(self.trunk.normalise(images)), strict=True

@@ -1,13 +1,12 @@
 """The frames that a model was trained on, so that it is not scored on them."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import cv2
 import numpy as np
-import torch
 
 from mvdet.detections import Array
 from mvdet.footage import Shot
@@ -64,13 +63,15 @@ class Seen:
             {shot.number: _thumbnails(shot) for shot in shots},
         )
 
-    def describe(self) -> dict[str, Any]:
-        thumbnails = {number: torch.from_numpy(views) for number, views in self.thumbnails.items()}
+    def describe(self, pack: Callable[[Array], Any]) -> dict[str, Any]:
+        thumbnails = {number: pack(views) for number, views in self.thumbnails.items()}
         return {"spans": self.spans, "rig": self.rig, "thumbnails": thumbnails}
 
     @classmethod
     def parse(cls, content: dict[str, Any]) -> Self:
-        thumbnails = {int(number): views.numpy() for number, views in content["thumbnails"].items()}
+        thumbnails = {
+            int(n): np.asarray(views, np.uint8) for n, views in content["thumbnails"].items()
+        }
         return cls([[int(a), int(b)] for a, b in content["spans"]], content["rig"], thumbnails)
 
     def is_shown_in(self, footage: Recording) -> bool | None:

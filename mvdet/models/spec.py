@@ -73,3 +73,8 @@ class ModelSpec(Settings):
     margin: NonNegativeInt = 0
     """Cells past the area's edge, so that people just outside stay outside."""
     nms: NmsSpec = NmsSpec()
+
+    @property
+    def has_fixed_shapes(self) -> bool:
+        """Whether it is a map with an MLP. The shapes in crops and trees depend on the data."""
+        return self.sampler == "map" and self.head in ("pooled", "concat")

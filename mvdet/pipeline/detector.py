@@ -6,15 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
-import torch
 
-from mvdet.backends.hardware import CORES, pick_device
-from mvdet.backends.torch_backend import Inputs, Maps, TorchBackend
+from mvdet.backends.backend import OPENCV_THREADS, Backend, Inputs, Maps
 from mvdet.detections import Array, Detections
 from mvdet.errors import InputError
 from mvdet.footage import Shot
@@ -22,9 +19,11 @@ from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.polygons import warp_boxes
 from mvdet.geometry.rig import Rig
-from mvdet.models import box_head
+from mvdet.models.anchors import moved
+from mvdet.models.card import ModelCard
+from mvdet.models.exported import ExportedModel
 from mvdet.models.geometry import ModelGeometry
-from mvdet.models.trained import TrainedModel
+from mvdet.models.loading import load_model
 from mvdet.runtime.settings import Precision
 from mvdet.runtime.threads import map_ahead
 from mvdet.scene import Scene, Site
@@ -43,12 +42,28 @@ class Result(NamedTuple):
     """The probability of each cell of `Detector.grid`, as (rows along Y, columns along X)."""
 
 
+def _backend(
+    model: ModelCard, geometry: ModelGeometry, device: str, precision: Precision, every_cell: bool
+) -> Backend:
+    """Each imports its library only when it is needed."""
+    if isinstance(model, ExportedModel):
+        from mvdet.backends.onnx_backend import OnnxBackend
+
+        return OnnxBackend(model, geometry, device, precision)
+    from mvdet.backends.hardware import pick_device
+    from mvdet.backends.torch_backend import TorchBackend
+    from mvdet.models.trained import TrainedModel
+
+    assert isinstance(model, TrainedModel)
+    return TorchBackend(model, geometry, pick_device(device), precision, every_cell)
+
+
 class Detector:
     """Call it on one RGB array per camera, in the scene's order; None for a camera that is down."""
 
     def __init__(
         self,
-        model: TrainedModel,
+        model: ModelCard,
         site: Site,
         threshold: float | None = None,
         device: str = "auto",
@@ -73,9 +88,8 @@ class Detector:
         self.nms = model.spec.nms
         self.threshold = model.threshold if threshold is None else threshold
         self.geometry = ModelGeometry(model.spec, site, model.scale_for(site.rig))
-        self.backend = TorchBackend(
-            model, self.geometry, pick_device(device), precision, every_cell
-        )
+        self.backend = _backend(model, self.geometry, device, precision, every_cell)
+        self._gives_boxes = model.gives_boxes
 
     @classmethod
     def load(
@@ -90,7 +104,7 @@ class Detector:
     ) -> Self:
         """`scene` may be a scene file. Its cameras need no `frames`, and no stream is opened."""
         site = scene.site if isinstance(scene, Scene) else SceneReader(scene).site()
-        model = TrainedModel.load(Path(checkpoint).expanduser())
+        model = load_model(checkpoint)
         return cls(model, site, threshold, device, precision, other_site, every_cell)
 
     @property
@@ -108,13 +122,13 @@ class Detector:
     def _with_boxes(self, found: Detections, rig: Rig, maps: Maps) -> Detections:
         """With no box head, or in a view that is down, a box is that of the person's cylinder."""
         cylinders = Cylinders.project(rig, found.xy)
-        if not (self.backend.network.box_head and len(found)):
+        if not (self._gives_boxes and len(found)):
             return replace(found, boxes=rig.clip(cylinders.boxes()))
         canvas = self.geometry.canvas
         affines = np.stack([canvas.affine_from(v, camera.size) for v, camera in enumerate(rig)])
         is_up = np.array(maps.up)[np.argsort(self.backend.order), None]
         anchors = np.where(is_up, cylinders.warped(affines).boxes(), np.nan)
-        boxes, heights = box_head.moved(anchors, self.backend.box_moves(maps, anchors))
+        boxes, heights = moved(anchors, self.backend.box_moves(maps, anchors))
         boxes = np.where(is_up, warp_boxes(boxes, np.linalg.inv(affines)), cylinders.boxes())
         detected = np.isfinite(anchors[..., 0])
         return replace(found, heights=heights, boxes=rig.clip(boxes), detected=detected)
@@ -135,12 +149,12 @@ class Detector:
             shot, rig, inputs = job
             return shot, self._result(rig, inputs)
 
-        with CORES.borrowed() as (threads, opencv_threads):
+        with self.backend.borrowed_threads() as threads, OPENCV_THREADS.borrowed() as for_opencv:
             resizers = min(threads, _MOST_RESIZERS)
-            scorers = min(threads, _MOST_SCORERS) if self.backend.device.type == "cpu" else 1
-            take_share = partial(torch.set_num_threads, threads // scorers)
+            scorers = min(threads, _MOST_SCORERS) if self.backend.is_cpu else 1
+            take_share = partial(self.backend.take_share, threads // scorers)
             # OpenCV's own pool serves one caller at a time, and would hold the resizers up.
-            cv2.setNumThreads(max(1, opencv_threads // resizers))
+            cv2.setNumThreads(max(1, for_opencv // resizers))
             prepared = map_ahead(prepare, shots, resizers, ahead=0)
             scored = map_ahead(score, prepared, scorers, ahead=1, initializer=take_share)
             with closing(prepared), closing(scored):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mvdet.backends.onnx_export import to_onnx
+from mvdet.backends.torch_backend import TorchBackend
 from mvdet.datasets.loading import SceneLike, open_scene, take_scene
 from mvdet.formats.files import atomic
 from mvdet.models.trained import TrainedModel
@@ -25,7 +26,8 @@ def export(scene: SceneLike = None, **settings: Any) -> bytes:
         site = given.site if given else _site(chosen.data)
         model = model or TrainedModel.load(Path(chosen.checkpoint).expanduser())
         detector = Detector(model, site, chosen.threshold, "cpu", "fp32", chosen.other_site)
-        content = to_onnx(detector.backend, detector.threshold)
+        assert isinstance(detector.backend, TorchBackend)
+        content = to_onnx(model, detector.backend, detector.threshold)
         with atomic(output.open() / "model.onnx") as temporary:
             temporary.write_bytes(content)
         output.finish()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from mvdet.detections import Array, Boxes, Detections, Frame
 from mvdet.evaluation.clear import THRESHOLDS
@@ -12,11 +12,10 @@ from mvdet.fusion.fixtures import Fixtures
 from mvdet.fusion.people import Fuser
 from mvdet.fusion.sightings import Sightings
 from mvdet.geometry.grid import FloorMask
+from mvdet.models.card import ModelCard
+from mvdet.pipeline.detector import Detector
 from mvdet.pipeline.settings import PipelineSettings
 from mvdet.scene import Scene
-
-if TYPE_CHECKING:
-    from mvdet.models.trained import TrainedModel
 
 Found: TypeAlias = Iterator[tuple[Shot, Frame]]
 
@@ -38,10 +37,8 @@ def after(frame: Frame, stage: str, people: Detections) -> Frame:
 
 class ByModel:
     def __init__(
-        self, scene: Scene, settings: PipelineSettings, model: "TrainedModel", scoring: bool
+        self, scene: Scene, settings: PipelineSettings, model: ModelCard, scoring: bool
     ) -> None:
-        from mvdet.pipeline.detector import Detector
-
         self.threshold = settings.threshold or model.threshold
         self._scoring = scoring
         lowest = min(self.threshold, THRESHOLDS[0]) if scoring else self.threshold
@@ -55,7 +52,7 @@ class ByModel:
             settings.every_cell,
         )
         self.grid = self._detector.grid
-        self.gives_heights = model.network.box_head is not None
+        self.gives_heights = model.gives_boxes
 
     def check(self, numbers: Array) -> None:
         """A model can take any frame."""

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from mvdet.footage import Shot, date_at
 from mvdet.footage.recording import Recording
 from mvdet.formats.results import as_stored
 from mvdet.geometry.camera import Camera, size_of
+from mvdet.models.loading import load_model
 from mvdet.pipeline.faults import FaultWatch
 from mvdet.pipeline.methods import ByFusion, ByModel, after
 from mvdet.pipeline.settings import PipelineSettings
@@ -25,20 +25,8 @@ from mvdet.scene import Scene
 from mvdet.tracking.events import EventCounter
 from mvdet.tracking.tracker import Tracker, check_spacing
 
-if TYPE_CHECKING:
-    from mvdet.models.trained import TrainedModel
-
 _FIRST_LIVE_FRAMES = 8
 """After this many, it is known whether a stream is handled quickly enough to be tracked."""
-
-
-def load_model(checkpoint: str | None, given: "TrainedModel | None") -> "TrainedModel | None":
-    """Importing torch takes seconds, and fusion from files of boxes never needs it."""
-    if given or not checkpoint:
-        return given
-    from mvdet.models.trained import TrainedModel
-
-    return TrainedModel.load(Path(checkpoint).expanduser())
 
 
 class Pipeline:
@@ -59,7 +47,7 @@ class Pipeline:
             )
         if chosen.track and scene.footage.fps is None and isinstance(scene.footage, Recording):
             raise InputError(f"{scene.name}: tracking needs the time of each frame; add `fps`")
-        model = load_model(chosen.checkpoint, given)
+        model = given or (load_model(chosen.checkpoint) if chosen.checkpoint else None)
         self.scene = scene = model.mended(scene) if model else scene
         self.method = (
             ByModel(scene, chosen, model, scoring) if model else ByFusion(scene, chosen, scoring)

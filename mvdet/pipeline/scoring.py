@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from mvdet.footage.recording import recorded
 from mvdet.formats import trackeval
 from mvdet.formats.mvdet_grid import write_grid_file
 from mvdet.formats.tables import write_table
+from mvdet.models.card import ModelCard
+from mvdet.models.seen import without_seen
 from mvdet.pipeline.pipeline import Pipeline
 from mvdet.pipeline.recorder import GRID_FILE, WRITES, Recorder
 from mvdet.pipeline.scoring_files import in_range, plan_of, read_people, score_file, summarise
@@ -23,9 +24,6 @@ from mvdet.plots.floor import FloorPlan
 from mvdet.runs.output import Output
 from mvdet.scene import Scene
 from mvdet.tracking.summary import Summary
-
-if TYPE_CHECKING:
-    from mvdet.models.trained import TrainedModel
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +59,7 @@ def evaluate_file(settings: EvaluateSettings, given: Scene | None) -> Evaluation
 
 
 def prepare(
-    scene: Scene, settings: EvaluateSettings, model: "TrainedModel | None"
+    scene: Scene, settings: EvaluateSettings, model: ModelCard | None
 ) -> tuple[Scene, list[int]]:
     """The scene with the labels to go by, and those of its frames that are scored."""
     scene = model.mended(scene) if model else scene
@@ -69,8 +67,6 @@ def prepare(
         labels = read_people(settings.labels, scene, settings.grid_cell)
         scene = replace(scene, read_labels=lambda: labels)
     if model and not settings.score_seen:
-        from mvdet.models.seen import without_seen
-
         scene = without_seen(scene, model.seen)
     if scene.examples is not None and not scene.read_labels:
         log.warning("%s has no labels of whole frames, so no MODA; give labels=FILE", scene.name)
@@ -82,7 +78,7 @@ def evaluate_method(
     scene: Scene,
     numbers: list[int],
     settings: EvaluateSettings,
-    model: "TrainedModel | None",
+    model: ModelCard | None,
     output: Output,
 ) -> Evaluation:
     """Run on the labelled frames `numbers`, and write the results, the tables and the report."""

@@ -26,7 +26,7 @@ class FramesSettings(CommandSettings):
     device: str = "auto"
     """auto, cpu, cuda or cuda:1."""
     precision: Precision = "auto"
-    """bf16 or fp32; auto is bf16 where the hardware has it."""
+    """bf16 or fp32. auto is the model's int8 on a CPU, and else bf16 where the hardware has it."""
     detector: DetectorSettings = DetectorSettings()
 
 
@@ -39,7 +39,7 @@ class _Finding(FramesSettings):
     method: Literal["model", "fusion"] = "model"
     """model needs `checkpoint`; fusion needs no training."""
     checkpoint: str | None = None
-    """A model from `adapt` or `train`."""
+    """A model from `adapt`, `train` or `export`."""
     threshold: float | None = Field(default=None, gt=0, le=1)
     """The score from which a person counts. By default the checkpoint's, or fusion.threshold."""
     every_cell: bool = False

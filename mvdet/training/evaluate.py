@@ -1,12 +1,13 @@
 """`evaluate`. It lives here since DeepMCD's accuracy is scored on examples made as for training."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mvdet.datasets.loading import SceneLike, open_data, open_scene, take_scene
 from mvdet.errors import InputError
 from mvdet.evaluation.scoring import Evaluation
-from mvdet.pipeline.pipeline import load_model
+from mvdet.models.card import ModelCard
+from mvdet.models.loading import load_model
 from mvdet.pipeline.recorder import check_wishes
 from mvdet.pipeline.scoring import EVALUATION_WRITES, evaluate_file, evaluate_method, prepare
 from mvdet.pipeline.settings import EvaluateSettings
@@ -14,9 +15,6 @@ from mvdet.runs.output import Output
 from mvdet.runs.settings import take_object
 from mvdet.scene import Scene
 from mvdet.scene.examples import ImageSet
-
-if TYPE_CHECKING:
-    from mvdet.models.trained import TrainedModel
 
 
 def evaluate(scene: SceneLike = None, **settings: Any) -> Evaluation:
@@ -29,7 +27,7 @@ def evaluate(scene: SceneLike = None, **settings: Any) -> Evaluation:
     check_wishes(chosen)
     with Output("evaluate", chosen.plain(), EVALUATION_WRITES) as output:
         source = given or open_data(chosen.data)
-        model = load_model(chosen.checkpoint, model)
+        model = model or (load_model(chosen.checkpoint) if chosen.checkpoint else None)
         if model and isinstance(source, ImageSet):
             result = Evaluation(_on_pictures(model, source, chosen))
             output.open()
@@ -44,28 +42,30 @@ def evaluate(scene: SceneLike = None, **settings: Any) -> Evaluation:
     return result
 
 
-def _on_examples(
-    model: "TrainedModel", scene: Scene, settings: EvaluateSettings
-) -> dict[str, float]:
+def _on_examples(model: ModelCard, scene: Scene, settings: EvaluateSettings) -> dict[str, float]:
     from mvdet.backends.hardware import pick_device
+    from mvdet.models.trained import TrainedModel
     from mvdet.training.scoring import score_examples
     from mvdet.training.settings import Sampling
 
+    if not isinstance(model, TrainedModel):  # An exported one takes whole frames alone.
+        return {}
     # A checkpoint that does not say is of format 1, when all hard negatives were boxes.
     sampling = Sampling.parse({"hard_from": "boxes"} | model.sampling)
     return score_examples(model, scene, sampling, pick_device(settings.device), settings.precision)
 
 
 def _on_pictures(
-    model: "TrainedModel", images: ImageSet, settings: EvaluateSettings
+    model: ModelCard, images: ImageSet, settings: EvaluateSettings
 ) -> dict[str, float]:
     from mvdet.backends.hardware import pick_device
+    from mvdet.models.trained import TrainedModel
     from mvdet.training.deepmcd.monocular import score_pictures
     from mvdet.training.deepmcd.search import PictureSearch
     from mvdet.training.settings import Monocular
 
     name = settings.checkpoint or "the checkpoint"
-    if model.rig:
+    if model.rig or not isinstance(model, TrainedModel):
         raise InputError(f"{name} needs several cameras; for single images, give mono/model.ckpt")
     if not (model.windows or images.proposals):
         raise InputError(f"{name} only scores the boxes that it is given; add data.proposals=")

@@ -12,7 +12,7 @@ from mvdet.detections import Array, Detections, Labels
 from mvdet.footage.recording import Recording
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.polygons import warp_boxes
-from mvdet.models import box_head
+from mvdet.models.anchors import offsets, probes
 from mvdet.models.geometry import ModelGeometry
 from mvdet.models.queries import Queries
 from mvdet.models.trained import TrainedModel
@@ -79,7 +79,7 @@ class FrameTask(FrameValidation):
         self.seed = seed
         self.frames_per_step = schedule.frames_per_step
         self.order = model.view_order(geometry.site.rig)
-        self.has_boxes = model.network.box_head is not None
+        self.has_boxes = model.gives_boxes
         self.composer = Composer(frames, labels, geometry.site.rig, augment)
         self.views = Views(geometry, augment)
         self.places = geometry.site.places()
@@ -97,8 +97,8 @@ class FrameTask(FrameValidation):
         for _ in range(self.frames_per_step):
             first_image = sum(len(example.images) for example in examples)
             examples.append(self._example(rng, pool, turn, first_image))
-        images, cells, probes, targets, weights, box_targets, shapes = zip(*examples, strict=True)
-        queries = cells + probes if self.has_boxes else cells
+        images, cells, lines, targets, weights, box_targets, shapes = zip(*examples, strict=True)
+        queries = cells + lines if self.has_boxes else cells
         return Batch(
             torch.from_numpy(np.stack([image for own in images for image in own])),
             Queries(*map(torch.cat, zip(*queries, strict=True))),
@@ -133,7 +133,7 @@ class FrameTask(FrameValidation):
         return _Example(
             [image for view in self.order if (image := shown.images[view]) is not None],
             Queries.of(placed[:, self.order], index),
-            box_head.probes(anchors[:, self.order], index),
+            Queries.of(probes(anchors[:, self.order]), index),
             target,
             weight,
             box_target[:, self.order],
@@ -177,4 +177,4 @@ class FrameTask(FrameValidation):
         inner = np.array([[_BORDER, _BORDER, *np.subtract(c.size, _BORDER)] for c in rig])
         inwards = warp_boxes(people.boxes, affines) - warp_boxes(inner, affines)
         is_cut = inwards * [1, 1, -1, -1] < 0
-        return anchors, box_head.offsets(anchors, np.where(is_cut, np.nan, boxes), people.heights)
+        return anchors, offsets(anchors, np.where(is_cut, np.nan, boxes), people.heights)

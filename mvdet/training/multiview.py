@@ -29,6 +29,7 @@ from mvdet.training.deepmcd.scouting import train_scout
 from mvdet.training.fit import fit, training_device
 from mvdet.training.frame_validation import FrameValidation
 from mvdet.training.frames import FrameTask
+from mvdet.training.quantising import quantise
 from mvdet.training.settings import Recipe, Sampling
 from mvdet.training.sparse import ExampleTask, at_ratio
 from mvdet.training.start import start_model
@@ -57,7 +58,7 @@ def with_test_split(scene: Scene) -> Scene:
 
 def is_dense(spec: ModelSpec, scene: Scene) -> bool:
     """Whether the model trains on whole frames. Otherwise it trains on sparse examples."""
-    return spec.sampler == "map" and spec.head in ("pooled", "concat") and scene.examples is None
+    return spec.has_fixed_shapes and scene.examples is None
 
 
 def _labels(scene: Scene, test: bool) -> Labels:
@@ -168,7 +169,10 @@ def train_multiview(
         )
         split = split_labels(labels, schedule.validation)
         task = FrameTask(model, geometry, footage, split, schedule, recipe.augment, recipe.seed)
-        return model, fit(model, task, schedule, out)
+        scores = fit(model, task, schedule, out)
+        if not rank(schedule):
+            quantise(model, task, training_device(schedule))
+        return model, scores
 
     training, validation = split_examples(
         scene_examples(scene, spec, recipe.sampling, False), schedule.validation

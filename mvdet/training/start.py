@@ -49,7 +49,9 @@ def start_model(
     network.sampler.trunk.requires_grad_(not schedule.freeze)
     if network.residual is not None:
         network.residual.requires_grad_(cells > 0)
-    return TrainedModel(network, cameras, seen=list(init.seen) if init else [], windows=windows)
+    return TrainedModel(
+        network, cameras=cameras, seen=list(init.seen) if init else [], windows=windows
+    )
 
 
 def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None:

@@ -18,8 +18,8 @@ from mvdet.models.backbones import build_trunk
 from mvdet.models.forest import ForestHead
 from mvdet.models.network import Network
 from mvdet.models.queries import Queries
-from mvdet.models.samplers import SPAN
 from mvdet.models.spec import ModelSpec
+from mvdet.models.taps import SPAN
 from mvdet.models.trained import TrainedModel
 from mvdet.scene import Site
 
@@ -78,7 +78,7 @@ def test_a_failed_download_never_falls_back_to_random_weights(monkeypatch):
 
 def test_map_sampler_is_bilinear_sampling_up_the_axis():
     sampler, (_, queries) = Network(spec("model=fast"), 2).sampler, inputs()
-    count, width = sampler.samples, sampler.features
+    count, width = sampler.layout.samples, sampler.features
     maps = torch.randn(2, 8, 10, count, width, requires_grad=True)
     taps = sampler.plan(queries, (80, 64))
     ours = gather.gather(maps.view(-1, width), taps).view(20, 2, width)
@@ -106,7 +106,7 @@ def test_blind_views_are_zeros_and_a_saved_model_answers_alike(model):
     with torch.no_grad():
         embeddings = network.sampler(images, queries)
         assert (embeddings.abs().sum(dim=-1) > 0).tolist() == queries.visible.tolist()
-        TrainedModel(network, ["a", "b"], threshold=0.3).save(Path("model.ckpt"))
+        TrainedModel(network, cameras=["a", "b"], threshold=0.3).save(Path("model.ckpt"))
         loaded = TrainedModel.load(Path("model.ckpt"))
         folded = for_inference(loaded.network, torch.device("cpu"), "fp32")
         torch.testing.assert_close(
@@ -117,7 +117,7 @@ def test_blind_views_are_zeros_and_a_saved_model_answers_alike(model):
 
 def test_the_concatenating_head_matches_cameras_by_name(world, site):
     model = TrainedModel(
-        Network(spec("model=fast", "model.head=concat"), 4).eval(), world.rig.names
+        Network(spec("model=fast", "model.head=concat"), 4).eval(), cameras=world.rig.names
     )
     images = site.images(0)
     forward = Detector(model, Site(world.rig, world.grid))(images).occupancy

@@ -60,7 +60,9 @@ def windows():
     truth = Truth(np.array([[19.5, 29.5, 43.5, 89.5]]), np.array([[130.0, 0, 200, 120]]))
     images = ImageSet(lambda *_: image, dict.fromkeys(range(10), truth), {})
     spec = ModelSpec.parse({"depth": 11, "hidden": [], "crop": {"size": 44, "narrow": 0}})
-    model = TrainedModel(Network(spec, 1, moves=True).eval(), ["view"], windows=Windows(0.4, 40))
+    model = TrainedModel(
+        Network(spec, 1, moves=True).eval(), cameras=["view"], windows=Windows(0.4, 40)
+    )
 
     def task(**sampling):
         return WindowTask(model, images, Schedule(), Sampling(**sampling), 0)

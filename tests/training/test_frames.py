@@ -11,7 +11,7 @@ from mvdet import Scene
 from mvdet.formats.checkpoint import read_checkpoint
 from mvdet.geometry.camera import apply_affine
 from mvdet.geometry.polygons import warp_boxes
-from mvdet.models import box_head
+from mvdet.models.anchors import moved, offsets
 from mvdet.models.geometry import ModelGeometry
 from mvdet.training.data.box_labels import with_boxes
 from mvdet.training.data.lighting import at_dusk, in_shadows
@@ -86,7 +86,7 @@ def test_boxes_survive_a_quarter_turn_and_the_box_heads_offsets(seed, turns):
     corners = np.sort(apply_affine(affine, boxes.reshape(3, 2, 2)), axis=1)
     np.testing.assert_allclose(warp_boxes(boxes, affine[None]), corners.reshape(3, 1, 4), atol=1e-9)
     heights = rng.uniform(1, 2, 3)
-    again = box_head.moved(anchors, box_head.offsets(anchors, boxes, heights))
+    again = moved(anchors, offsets(anchors, boxes, heights))
     np.testing.assert_allclose(again[0], boxes, atol=1e-9)
     np.testing.assert_allclose(again[1], heights)
 

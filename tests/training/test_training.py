@@ -106,7 +106,7 @@ def task(source, *arguments):
     recipe = Recipe.parse({key: config[key] for key in Recipe.model_fields})
     network = Network(recipe.model, 3)
     network.sampler.requires_grad_(not recipe.trainer.freeze)
-    model = TrainedModel(network, list("abc"))
+    model = TrainedModel(network, cameras=list("abc"))
     return ExampleTask(
         model, (source, source[:0]), recipe.trainer, recipe.sampling, torch.device("cpu"), 0
     )
@@ -157,7 +157,7 @@ def test_a_patch_gives_the_embedding_that_the_whole_picture_gives(shape, site):
 
 def test_mined_cells_join_the_hard_negatives():
     sparse = task(examples([10, 40, 0, 0]), "sampling.mined_frames=3")
-    model = TrainedModel(Network(sparse.spec, 3), list("abc"))
+    model = TrainedModel(Network(sparse.spec, 3), cameras=list("abc"))
     mistakes = sparse.mine(model, torch.device("cpu"), 0)
     sparse.learn_from(mistakes)
     assert len(mistakes) == 3 and np.isin(sparse.draw(0).frames[-22:, 0], mistakes).all()
