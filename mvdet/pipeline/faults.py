@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -34,7 +35,8 @@ _PATIENCE = {
 }
 _LOOK_SECONDS = 0.5
 _LOOK_FRAMES = 3
-"""The least between two looks. The second holds while all is well, and bounds their cost."""
+"""One look in each such slot of time, at most. While all is well they are so many frames apart too,
+which bounds their cost."""
 _SAME_PICTURE = 2
 """Grey levels by which a frozen picture's thumbnail varies, when it is encoded again."""
 _HARMLESS_SHIFT = 0.25
@@ -100,6 +102,25 @@ class _Watched:
         self.matches = 0
 
 
+class Slots:
+    """The frames that may be looked at. They are the same wherever a run has started."""
+
+    def __init__(self) -> None:
+        self._slot: float | None = None
+
+    def begins_one(self, time: float | None) -> bool:
+        before = self._slot
+        self._slot = None if time is None else time // _LOOK_SECONDS
+        return self._slot is None or self._slot != before
+
+
+def without_faulty(shot: Shot, names: Sequence[str], faults: Mapping[str, str]) -> Shot:
+    pairs = zip(names, shot.images, strict=True)
+    return replace(
+        shot, images=[None if n in faults else image for n, image in pairs], faults=faults
+    )
+
+
 class FaultWatch:
     def __init__(self, site: Site, backdrops: Mapping[str, Backdrop]) -> None:
         """`backdrops` are those that are known already, by camera. The rest are learnt."""
@@ -111,7 +132,7 @@ class FaultWatch:
             for c in site.rig
         ]
         self._frames_since_look = _LOOK_FRAMES
-        self._time_of_look = -math.inf
+        self._slots = Slots()
 
     @property
     def faults(self) -> dict[str, str]:
@@ -120,32 +141,29 @@ class FaultWatch:
 
     def __call__(self, shot: Shot) -> Shot:
         """The shot without the pictures of faulty cameras."""
+        self.judge(shot, partial(glances, shot.images))
+        return without_faulty(shot, self._names, self.faults)
+
+    def judge(self, shot: Shot, thumbnails: Callable[[], dict[int, Array]]) -> None:
+        """Bring `faults` up to this shot. Its `glances` are asked for only if a look is due."""
         self._frames_since_look += 1
-        if self._is_due(shot.time):
+        is_due = self._frames_since_look >= _LOOK_FRAMES or any(c.sign for c in self._cameras)
+        if self._slots.begins_one(shot.time) and is_due:
             before = self.faults
-            self._look(shot)
+            self._look(shot.time, thumbnails())
             _tell(before, self.faults, shot.number)
-        pairs = zip(self._cameras, shot.images, strict=True)
-        images = [None if camera.fault else image for camera, image in pairs]
-        return replace(shot, images=images, faults=self.faults)
 
     def catch_up(self, earlier: Iterable[Shot], faults: Mapping[str, str]) -> None:
         """From some shots of a stopped run, and the faults of its last frame."""
         for shot in earlier:
-            self._look(shot)
+            self._slots.begins_one(shot.time)
+            self._look(shot.time, glances(shot.images))
         for name, camera in zip(self._names, self._cameras, strict=True):
             camera.sign = camera.fault = faults.get(name)
 
-    def _is_due(self, time: float | None) -> bool:
-        if time is not None and abs(time - self._time_of_look) < _LOOK_SECONDS:
-            return False
-        return self._frames_since_look >= _LOOK_FRAMES or any(c.sign for c in self._cameras)
-
-    def _look(self, shot: Shot) -> None:
+    def _look(self, time: float | None, now: dict[int, Array]) -> None:
         self._frames_since_look = 0
-        self._time_of_look = -math.inf if shot.time is None else shot.time
         cameras = self._cameras
-        now = glances(shot.images)
         still = [view for view in now if _is_same(cameras[view].thumbnail, now[view])]
         shown = {view: Backdrop.of(now[view]) for view in now if view not in still}
         signs = {view: self._sign(cameras[view], backdrop) for view, backdrop in shown.items()}
@@ -162,7 +180,7 @@ class FaultWatch:
                 cameras[view].start_from(Backdrop.of(now[view]))
                 signs[view] = None
         for view, sign in signs.items():
-            cameras[view].note(sign, shot.time)
+            cameras[view].note(sign, time)
         for view in shown:
             cameras[view].thumbnail = now[view]
 

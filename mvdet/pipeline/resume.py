@@ -15,7 +15,7 @@ from mvdet.footage.recording import Recording
 from mvdet.footage.selection import spread
 from mvdet.formats.results import FRAMES, drop_unfinished, read_frames
 from mvdet.geometry.grid import FloorMask
-from mvdet.pipeline.faults import FaultWatch
+from mvdet.pipeline.faults import FaultWatch, without_faulty
 from mvdet.pipeline.methods import ByFusion
 from mvdet.pipeline.sinks import VideoSink, video_parts
 from mvdet.scene import Scene
@@ -72,8 +72,7 @@ class StoppedRun:
         )
         for shot in self._scene.footage.shots(frame.number for frame in wanted):
             frame = next(f for f in stored if f.number == shot.number)
-            pairs = zip(self._scene.rig.names, shot.images, strict=True)
-            yield frame, replace(shot, images=[None if n in frame.faults else i for n, i in pairs])
+            yield frame, without_faulty(shot, self._scene.rig.names, frame.faults)
 
     def _with_pictures(self, first: int) -> Iterator[Frame]:
         return (replace(frame, images=shot.images) for frame, shot in self._with_shots(first))
