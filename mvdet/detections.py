@@ -18,13 +18,13 @@ class Rows:
     A keyword-only field belongs to the whole set, and is not filtered.
     """
 
-    def _columns(self) -> dict[str, Array]:
+    def columns(self) -> dict[str, Array]:
         names = [column.name for column in fields(self) if not column.kw_only]
         columns = {name: getattr(self, name) for name in names}
         return {name: values for name, values in columns.items() if values is not None}
 
     def __post_init__(self) -> None:
-        lengths = {name: len(values) for name, values in self._columns().items()}
+        lengths = {name: len(values) for name, values in self.columns().items()}
         if len(set(lengths.values())) > 1:
             raise ValueError(f"expected one row per person in every field, got {lengths}")
 
@@ -32,14 +32,14 @@ class Rows:
         return len(getattr(self, fields(self)[0].name))
 
     def __getitem__(self, index: Any) -> Self:
-        return replace(self, **{name: values[index] for name, values in self._columns().items()})
+        return replace(self, **{name: values[index] for name, values in self.columns().items()})
 
     def __add__(self, others: Self) -> Self:
         """These rows and then those, in the columns that both have."""
-        theirs = others._columns()
+        theirs = others.columns()
         joined = {
             name: np.concatenate([values, theirs[name]]) if name in theirs else None
-            for name, values in self._columns().items()
+            for name, values in self.columns().items()
         }
         return replace(self, **joined)
 

@@ -63,6 +63,7 @@ COMMANDS = {
             "method=fusion data.path=scene.yaml start=0 stop=500 step=5",
             "method=fusion data.path=scene.yaml refine=semantic refine.masks=background",
             "checkpoint=model.ckpt data.path=scene.yaml out=run resume=true",
+            "checkpoint=model.ckpt data.path=scene.yaml shards=16 hydra/launcher=joblib",
         ),
     ),
     "train": Command(

@@ -1,11 +1,13 @@
 """One command: compose its settings, call its function, print the result."""
 
+from functools import partial
 from pathlib import Path
 
 from mvdet.commands import hydra_app
 from mvdet.commands.arguments import parse
 from mvdet.commands.catalogue import COMMANDS
 from mvdet.commands.folders import folder_for
+from mvdet.commands.launching import launch_shards
 from mvdet.commands.printing import print_result, print_written
 from mvdet.errors import InputError
 
@@ -23,6 +25,8 @@ def run(name: str, words: list[str]) -> int:
     checked = COMMANDS[name].settings().compose(settings)
     if getattr(checked, "resume", False) and not checked.out:
         raise InputError(f"resume=true needs out= to name the folder of an earlier {name}")
+    if getattr(checked, "shards", None):
+        settings["launch"] = partial(launch_shards, arguments)
     with folder_for(name, checked.out, trains=hasattr(checked, "trainer")) as out:
         result = COMMANDS[name].function()(**settings | {"out": out})
         status = print_result(name, result, checked)

@@ -83,7 +83,7 @@ class ByFusion:
         self._site = scene.site
         self._settings = settings.fusion
         self._scoring = scoring
-        self._source = BoxSource(settings.detector, scene, settings.device, settings.precision)
+        self.boxes_of = BoxSource(settings.detector, scene, settings.device, settings.precision)
         self.reset()
 
     def reset(self) -> None:
@@ -91,23 +91,24 @@ class ByFusion:
         self._fixtures = Fixtures(len(self._site.rig))
 
     def check(self, numbers: Array) -> None:
-        self._source.check(numbers)
+        self.boxes_of.check(numbers)
 
     def __call__(self, shots: Iterable[Shot], floor: FloorMask | None, overlap: bool) -> Found:
-        for shot in shots:
-            found = self._source(shot)
-            stages = {"detector": [boxes or Boxes() for boxes in found]}
-            if self._settings.rule != "paper":
-                self._fixtures.watch(shot, found)
-                found = self._fixtures.without(found)
-            seen = Sightings.of(self._site.rig, found)
-            if floor:  # The paper filters each camera's boxes before it fuses them.
-                places = seen.feet if self._settings.rule == "paper" else seen.alone()
-                seen = seen[floor.contains(places)]
-                stages["filter"] = [seen.boxes[seen.view == view] for view in range(len(found))]
-            people = self._fuser(seen, found, shot.time)
-            people = people[self._site.contains(people.xy)]
-            frame = _frame(shot, people)
-            if self._scoring:
-                frame = replace(frame, candidates=people, stages=stages)
-            yield shot, after(frame, "fusion", people[people.score >= self.threshold])
+        return ((shot, self.fuse(shot, self.boxes_of(shot), floor)) for shot in shots)
+
+    def fuse(self, shot: Shot, found: list[Boxes | None], floor: FloorMask | None) -> Frame:
+        stages = {"detector": [boxes or Boxes() for boxes in found]}
+        if self._settings.rule != "paper":
+            self._fixtures.watch(shot, found)
+            found = self._fixtures.without(found)
+        seen = Sightings.of(self._site.rig, found)
+        if floor:  # The paper filters each camera's boxes before it fuses them.
+            places = seen.feet if self._settings.rule == "paper" else seen.alone()
+            seen = seen[floor.contains(places)]
+            stages["filter"] = [seen.boxes[seen.view == view] for view in range(len(found))]
+        people = self._fuser(seen, found, shot.time)
+        people = people[self._site.contains(people.xy)]
+        frame = _frame(shot, people)
+        if self._scoring:
+            frame = replace(frame, candidates=people, stages=stages)
+        return after(frame, "fusion", people[people.score >= self.threshold])

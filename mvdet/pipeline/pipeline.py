@@ -17,11 +17,12 @@ from mvdet.formats.results import as_stored
 from mvdet.geometry.camera import Camera, size_of
 from mvdet.models.loading import load_model
 from mvdet.pipeline.faults import FaultWatch
-from mvdet.pipeline.methods import ByFusion, ByModel, after
+from mvdet.pipeline.methods import ByFusion, ByModel, Found, after
 from mvdet.pipeline.settings import PipelineSettings
 from mvdet.refinement.refiner import Refiner
 from mvdet.runs.settings import take_object
 from mvdet.scene import Scene
+from mvdet.tracking.appearance import Looks
 from mvdet.tracking.events import EventCounter
 from mvdet.tracking.tracker import Tracker, check_spacing
 
@@ -53,6 +54,7 @@ class Pipeline:
             ByModel(scene, chosen, model, scoring) if model else ByFusion(scene, chosen, scoring)
         )
         self.refiner = Refiner(scene, chosen.refine, chosen.device) if chosen.refine else None
+        self.floor = self.refiner.floor if self.refiner else None
         self._backdrops = model.backdrops_for(scene.rig) if model else {}
         self.reset()
 
@@ -118,26 +120,30 @@ class Pipeline:
     def run(self, shots: Iterable[Shot], overlap: bool = True) -> Iterator[Frame]:
         """With `overlap`, later frames of a recording are worked on while one is being used."""
         is_live = self.scene.footage.live
-        floor = self.refiner.floor if self.refiner else None
         first_times: list[float] = []
         if self.watch:
             shots = map(self.watch, shots)
-        for shot, frame in self.method(shots, floor, overlap and not is_live):
-            if self.refiner and self.refiner.fit:
-                frame = after(frame, "backprojection", self.refiner.backproject(shot, frame.people))
+        for shot, frame in self.find(shots, overlap and not is_live):
             if is_live and self.tracker and len(first_times) < _FIRST_LIVE_FRAMES:
                 first_times.append(frame.time or 0)
                 if len(first_times) == _FIRST_LIVE_FRAMES:
                     check_spacing(np.array(first_times), self.settings.tracker)
-            yield self._followed(frame)
+            yield self.finish(shot, frame)
 
-    def _followed(self, frame: Frame) -> Frame:
+    def find(self, shots: Iterable[Shot], overlap: bool = True) -> Found:
+        """The first step of `run`, after the watch for faults."""
+        return self.method(shots, self.floor, overlap)
+
+    def finish(self, shot: Shot, frame: Frame, looks: Looks | None = None) -> Frame:
+        """The other steps: refine, track and count."""
+        if self.refiner and self.refiner.fit:
+            frame = after(frame, "backprojection", self.refiner.backproject(shot, frame.people))
         stored = as_stored(frame)
         people = stored.people
         if self.tracker:
             if stored.time is None:
                 raise InputError("tracking needs the time of each frame; give `time`, or add `fps`")
-            people = self.tracker.update(stored.time, people, frame.images)
+            people = self.tracker.update(stored.time, people, frame.images, looks)
         counts, events = self.counter.update(frame.number, stored.time, people, frame.cameras_up)
         return replace(
             frame, people=replace(frame.people, ids=people.ids), counts=counts, events=events

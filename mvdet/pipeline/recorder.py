@@ -1,7 +1,7 @@
 """Writing a pipeline's frames to a folder as they come, and going on from a stopped run."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -64,8 +64,13 @@ class Recorder:
         self.interrupted = False
         """Whether Ctrl-C or SIGTERM ended the run. Its files are whole all the same."""
 
-    def run(self, numbers: Iterable[int], resume: bool = False) -> Iterator[Frame]:
-        """Each frame is on disk before it is yielded."""
+    def run(
+        self,
+        numbers: Iterable[int],
+        resume: bool = False,
+        frames_of: Callable[[Iterable[int]], Iterator[Frame]] | None = None,
+    ) -> Iterator[Frame]:
+        """Each frame is on disk before it is yielded. `frames_of` stands in for `Pipeline.run`."""
         scene = self._scene
         if (scene.zones or scene.lines) and not self._settings.track:
             log.warning("dwell times and line crossings need track=true")
@@ -79,7 +84,10 @@ class Recorder:
                 self._catch_up(sinks.stopped, sinks)
                 numbers = sinks.stopped.remaining(scene.footage, numbers)
             total = len(numbers) if isinstance(numbers, Sized) else None
-            frames = self._pipeline.run(scene.footage.shots(numbers))
+            if frames_of:
+                frames = frames_of(numbers)
+            else:
+                frames = self._pipeline.run(scene.footage.shots(numbers))
             try:
                 for frame in tqdm(frames, "Finding people", total, leave=False, disable=None):
                     with uninterrupted():
@@ -110,9 +118,7 @@ class Recorder:
         if pipeline.refiner and not self._scene.footage.live:
             pipeline.refiner.catch_up(stopped.numbers)
         if isinstance(pipeline.method, ByFusion):
-            stopped.fuse_again(
-                pipeline.method, pipeline.refiner.floor if pipeline.refiner else None
-            )
+            stopped.fuse_again(pipeline.method, pipeline.floor)
         if pipeline.watch:
             stopped.remind(pipeline.watch)
         if self._settings.video:

@@ -87,6 +87,8 @@ class DetectSettings(_AnySite, ResultSettings):
 
     resume: StrictBool = False
     """Go on from where the run in `out` stopped."""
+    shards: PositiveInt | None = None
+    """Split recorded footage by time into so many jobs, for hydra/launcher= to run side by side."""
 
 
 class EvaluateSettings(ResultSettings):

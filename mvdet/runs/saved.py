@@ -14,7 +14,7 @@ from mvdet.runtime.settings import flattened, merged
 OF_ONE_RUN = {"out": None, "overwrite": False, "resume": False}
 """The settings of one run's folder. They are saved so, lest a repeat go there unasked."""
 _FREE_ON_RESUME = {
-    *(*OF_ONE_RUN, "stop", "device", "workers", "other_site", "score_seen"),
+    *(*OF_ONE_RUN, "stop", "device", "workers", "shards", "other_site", "score_seen"),
     *("report", "mot", "trackeval", "mvdet_grid", "grid_cell"),
 }
 

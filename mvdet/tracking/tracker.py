@@ -142,14 +142,19 @@ class Tracker:
         return rows[matched], columns[matched]
 
     def update(
-        self, time: float, people: Detections, images: Sequence[Array | None] = ()
+        self,
+        time: float,
+        people: Detections,
+        images: Sequence[Array | None] = (),
+        looks: Looks | None = None,
     ) -> Detections:
         """The same people, with identities. `time` is in seconds, and must not fall.
 
         People who have identities already keep them, which is how a stopped run is replayed.
+        `looks` take the place of the `images`.
         """
         self._advance(time)
-        looks = self._looks(people, images)
+        looks = looks or self.looks(people, images)
         if people.ids is None:
             rows, columns = self._match(people.xy, looks, time)
         else:
@@ -181,7 +186,7 @@ class Tracker:
         unseen = time - self.tracks.seen
         self.tracks = self.tracks[unseen <= longest_absence(self.settings.max_gap, pause)]
 
-    def _looks(self, people: Detections, images: Sequence[Array | None]) -> Looks:
+    def looks(self, people: Detections, images: Sequence[Array | None]) -> Looks:
         if people.boxes is None or not self.settings.appearance:
             return self._blind(len(people))
         return describe(images, people.boxes)
