@@ -20,10 +20,11 @@ from mvdet.scene import Scene, from_frame
 from mvdet.training.choosing import choose_frames
 from mvdet.training.cluster import check_processes, rank
 from mvdet.training.data.splits import first_held_out
+from mvdet.training.fit import LAST
 from mvdet.training.multiview import train_multiview
 from mvdet.training.scoring import score_frames
 from mvdet.training.settings import FEWEST_ADAPT_FRAMES, AdaptSettings, Recipe
-from mvdet.training.stages import LAST, MODEL, MODEL_WRITES, keep, load_init
+from mvdet.training.stages import MODEL, MODEL_WRITES, keep, load_init
 from mvdet.training.teacher import Notes, teach
 
 log = logging.getLogger(__name__)

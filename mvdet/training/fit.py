@@ -31,6 +31,8 @@ from mvdet.training.task import Task
 
 log = logging.getLogger(__name__)
 
+LAST = "last.ckpt"
+
 
 class _CheckpointFiles(TorchCheckpointIO):
     def save_checkpoint(
@@ -63,7 +65,7 @@ def fit(model: TrainedModel, task: Task, schedule: Schedule, out: Path) -> dict[
     """
     device = training_device(schedule)
     module = OccupancyModule(model, task, schedule)
-    last = out / "last.ckpt"
+    last = out / LAST
     if last.exists():
         log.info("resuming from %s", last)
     for chatty in ("pytorch_lightning", "lightning_fabric"):

@@ -26,13 +26,13 @@ from mvdet.training.data.patches import Inference
 from mvdet.training.data.scratch import ScratchFrames
 from mvdet.training.data.splits import TEST_SHARE, first_held_out, split_examples, split_labels
 from mvdet.training.deepmcd.scouting import train_scout
-from mvdet.training.fit import fit, training_device
+from mvdet.training.fit import LAST, fit, training_device
 from mvdet.training.frame_validation import FrameValidation
 from mvdet.training.frames import FrameTask
 from mvdet.training.quantising import quantise
 from mvdet.training.settings import Recipe, Sampling
 from mvdet.training.sparse import ExampleTask, at_ratio
-from mvdet.training.start import start_model
+from mvdet.training.start import as_wide_as_before, start_model
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +134,7 @@ def train_multiview(
     if init and mending is None:
         scene = init.mended(scene)
         mending = init.mending
-    spec = recipe.model
+    spec = as_wide_as_before(recipe.model, out / LAST)
     schedule = recipe.trainer
     dense = is_dense(spec, scene)
     footage = recorded(scene.footage, "training")

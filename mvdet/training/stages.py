@@ -6,11 +6,11 @@ from mvdet.models.backbones import build_trunk
 from mvdet.models.trained import TrainedModel
 from mvdet.scene import Scene
 from mvdet.training.cluster import rank
+from mvdet.training.fit import LAST
 from mvdet.training.multiview import train_multiview
 from mvdet.training.settings import Recipe, Schedule
 
 MODEL = "model.ckpt"
-LAST = "last.ckpt"
 MODEL_WRITES = (MODEL, LAST, "tensorboard", "metrics.json")
 
 

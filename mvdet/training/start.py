@@ -2,10 +2,12 @@
 
 import logging
 import math
+from pathlib import Path
 
 import torch
 
 from mvdet.errors import InputError
+from mvdet.formats.checkpoint import read_checkpoint
 from mvdet.models.box_head import BoxHead
 from mvdet.models.heads import Perceptron
 from mvdet.models.network import Network
@@ -38,6 +40,8 @@ def start_model(
     With `boxes`, it gets a box head.
     """
     torch.manual_seed(seed)
+    if init:
+        spec = spec.model_copy(update={"widths": init.spec.widths})
     first_weights = None if init or weights == "random" else weights
     network = Network(spec, len(cameras), first_weights, moves=windows is not None)
     if cells > _EVEN_ODDS_CELLS and isinstance(network.head, Perceptron):
@@ -52,6 +56,13 @@ def start_model(
     return TrainedModel(
         network, cameras=cameras, seen=list(init.seen) if init else [], windows=windows
     )
+
+
+def as_wide_as_before(spec: ModelSpec, last: Path) -> ModelSpec:
+    """A training that release 0.1 began has all channels, though its settings do not say so."""
+    if last.exists() and not read_checkpoint(last).get("spec", {}).get("widths"):
+        return spec.model_copy(update={"widths": None})
+    return spec
 
 
 def _hand_over(init: TrainedModel, network: Network, cameras: list[str]) -> None:

@@ -11,6 +11,7 @@ from torch import nn
 
 from mvdet.errors import InputError
 from mvdet.models.backbones import Trunk, checked_depth, load_weights, not_downloaded
+from mvdet.models.backbones.narrowing import PLAIN_RESNETS, narrow
 from mvdet.models.spec import ModelSpec
 
 
@@ -41,6 +42,8 @@ def build(spec: ModelSpec, weights: str | None) -> Trunk:
         _keep_first_blocks(layers, spec.blocks)
     if weights != "pretrained":
         load_weights(layers, weights)
+    if spec.widths and spec.blocks == 1 and name.partition(".")[0] in PLAIN_RESNETS:
+        narrow(layers, spec.widths, has_learnt=weights is not None)
     channels_last = getattr(layers, "output_fmt", None) == "NHWC"
     return Trunk(layers, (config["mean"], config["std"]), depth > last, channels_last)
 

@@ -25,11 +25,11 @@ from mvdet.training.data.splits import TEST_SHARE, first_held_out, split_example
 from mvdet.training.deepmcd.proposals import proposal_examples
 from mvdet.training.deepmcd.search import PictureSearch
 from mvdet.training.deepmcd.window_task import WindowTask
-from mvdet.training.fit import fit, training_device
+from mvdet.training.fit import LAST, fit, training_device
 from mvdet.training.multiview import example_frames
 from mvdet.training.settings import Monocular
 from mvdet.training.sparse import ExampleTask, at_ratio
-from mvdet.training.start import start_model
+from mvdet.training.start import as_wide_as_before, start_model
 from mvdet.training.task import Task
 
 
@@ -125,9 +125,8 @@ class MonocularStage:
         schedule = self.settings.trainer
         sampling = self.settings.sampling
         windows = _windows_for(self.training) if isinstance(self.training, ImageSet) else None
-        model = start_model(
-            monocular_spec(spec), ["view"], weights, init, schedule, self.seed, windows=windows
-        )
+        spec = as_wide_as_before(monocular_spec(spec), out / LAST)
+        model = start_model(spec, ["view"], weights, init, schedule, self.seed, windows=windows)
         model.seen += self.seen
         task: Task
         if isinstance(self.training, ImageSet):
