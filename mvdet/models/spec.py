@@ -48,8 +48,8 @@ class ModelSpec(Settings):
     blocks: PositiveInt | None = None
     """Blocks kept of each ResNet stage; null keeps all."""
     widths: tuple[PositiveInt, ...] | None = None
-    """Channels kept of the stages of resnet18 or resnet34, if `blocks` is 1; null keeps all. A
-    model that starts from `init` keeps that one's."""
+    """Channels kept of the stages of resnet18 or resnet34, if `blocks` is 1; null keeps all, and
+    so do labels of under 300 people. A model that starts from `init` keeps that one's."""
     head: Literal["pooled", "concat", "forest", "tree"] = "concat"
     """concat, forest and tree are tied to the cameras' names; pooled takes any number and order."""
     hidden: tuple[PositiveInt, ...] = (1024, 512)

@@ -32,7 +32,7 @@ from mvdet.training.frames import FrameTask
 from mvdet.training.quantising import quantise
 from mvdet.training.settings import Recipe, Sampling
 from mvdet.training.sparse import ExampleTask, at_ratio
-from mvdet.training.start import as_wide_as_before, start_model
+from mvdet.training.start import as_wide_as_before, start_model, wide_if_few
 
 log = logging.getLogger(__name__)
 
@@ -142,6 +142,7 @@ def train_multiview(
     labels = _labels(scene, test=False)
     if dense:
         labels = with_boxes(labels, scene.boxes, scene.rig)
+        spec = spec if init else wide_if_few(spec, labels)
     model = start_model(
         spec,
         scene.rig.names,

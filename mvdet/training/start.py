@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from mvdet.detections import Labels
 from mvdet.errors import InputError
 from mvdet.formats.checkpoint import read_checkpoint
 from mvdet.models.box_head import BoxHead
@@ -21,6 +22,9 @@ log = logging.getLogger(__name__)
 _EVEN_ODDS_CELLS = 8192
 """Larger grids start with lower odds per cell. At even odds their first gradients are so large
 that Adam, which remembers them, would barely move for the rest of a short training."""
+_ENOUGH_TO_NARROW = 300
+"""Labelled people, from whom a narrow backbone learns again what it has lost. With 100 it has
+more false alarms, and with 1,300 it is as good as the whole one."""
 
 
 def start_model(
@@ -56,6 +60,14 @@ def start_model(
     return TrainedModel(
         network, cameras=cameras, seen=list(init.seen) if init else [], windows=windows
     )
+
+
+def wide_if_few(spec: ModelSpec, labels: Labels) -> ModelSpec:
+    people = sum(map(len, labels.values()))
+    if not spec.widths or people >= _ENOUGH_TO_NARROW:
+        return spec
+    log.info("the labels hold only %d people, so the backbone keeps all its channels", people)
+    return spec.model_copy(update={"widths": None})
 
 
 def as_wide_as_before(spec: ModelSpec, last: Path) -> ModelSpec:

@@ -4,13 +4,14 @@ import pytest
 import torch
 from helpers import defaults
 
+from mvdet.detections import Detections
 from mvdet.formats.checkpoint import write_checkpoint
 from mvdet.models.backbones import build_trunk
 from mvdet.models.network import Network
 from mvdet.models.spec import ModelSpec
 from mvdet.models.trained import TrainedModel
 from mvdet.training.settings import Schedule
-from mvdet.training.start import as_wide_as_before, start_model
+from mvdet.training.start import as_wide_as_before, start_model, wide_if_few
 
 
 def spec(*arguments):
@@ -60,3 +61,9 @@ def test_a_wide_model_is_fine_tuned_and_resumed_as_it_is():
     assert as_wide_as_before(spec(), Path("last.ckpt")) == spec()
     write_checkpoint(Path("last.ckpt"), wide.describe())
     assert as_wide_as_before(spec(), Path("last.ckpt")) == wide.spec
+
+
+def test_few_labelled_people_keep_all_channels():
+    two = Detections.certain([[0, 0], [1, 1]])
+    assert wide_if_few(spec(), dict.fromkeys(range(50), two)).widths is None
+    assert wide_if_few(spec(), dict.fromkeys(range(500), two)) == spec()

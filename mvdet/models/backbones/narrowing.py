@@ -29,8 +29,7 @@ def _dead_leaves(count: int, side: int) -> Tensor:
     rng = np.random.default_rng(0)
     pictures = np.zeros((count, side, side, 3), np.float32)
     for picture in pictures:
-        radii = rng.uniform(*np.power(_RADII, -1.0)[::-1], _LEAVES) ** -1
-        for radius in radii:
+        for radius in 1 / rng.uniform(1 / _RADII[1], 1 / _RADII[0], _LEAVES):
             colour = rng.normal(0, 0.9) + rng.normal(0, 0.25, 3)
             cv2.circle(
                 picture, rng.integers(side, size=2).tolist(), int(radius), colour.tolist(), -1
@@ -85,7 +84,7 @@ def narrow(resnet: Any, widths: Sequence[int], has_learnt: bool) -> None:
         else:
             kept = _telling(width, after)
             _read(block.downsample[0], before, kept_before)
-            _keep(*block.downsample, kept)
+            _keep(block.downsample[0], block.downsample[1], kept)
         kept_inner = _telling(width, inner)
         _read(block.conv1, before, kept_before)
         _keep(block.conv1, block.bn1, kept_inner)
