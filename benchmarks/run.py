@@ -67,7 +67,11 @@ def command(*arguments: object) -> float:
 
 
 def start_up(*arguments: str) -> float:
-    line = [sys.executable, "-m", "mvdet", *arguments]
+    return in_python("-m", "mvdet", *arguments)
+
+
+def in_python(*arguments: str) -> float:
+    line = [sys.executable, *arguments]
     return median_time(lambda: subprocess.run(line, check=True, capture_output=True), 2)
 
 
@@ -184,6 +188,10 @@ def trained(out: Path, *arguments: str) -> Iterator[Case]:
     )
 
 
+def exported(out: Path, *arguments: str) -> Iterator[Case]:
+    yield f"export, {out.name}, whole", command, "export", *arguments, f"out={out}"
+
+
 def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
     terrace = "data=terrace", f"data.path={data / 'terrace'}"
     small = f"checkpoint={work / 'terrace/model.ckpt'}"
@@ -191,17 +199,14 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
         yield from trained(work / "terrace", "train", "experiment=terrace", terrace[1])
     if group == "terrace":
         yield "--help, whole", start_up, "--help"
-        yield (
-            "detect one frame, whole",
-            start_up,
-            "detect",
-            small,
-            *terrace,
-            "step=9999",
-            f"out={work / 'one'}",
-            "overwrite=true",
-        )
+        yield "import torch, torchvision", in_python, "-c", "import torch, torchvision"
+        yield from exported(work / "terrace", small, *terrace)
+        onnx = f"checkpoint={work / 'terrace/model.onnx'}"
+        one_frame = *terrace, "step=9999", "report=false", f"out={work / 'one'}", "overwrite=true"
+        yield "detect one frame, whole", start_up, "detect", small, *one_frame
+        yield "detect one frame, exported, whole", start_up, "detect", onnx, *one_frame
         yield "Terrace, detect", per_frame, "detect", small, *terrace
+        yield "Terrace, detect, exported", per_frame, "detect", onnx, *terrace
         yield "Terrace, detect in fp32", per_frame, "detect", small, *terrace, "precision=fp32"
         yield (
             "Terrace, detect with track and video",
@@ -215,15 +220,18 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
         unwatched = "detect", small, *terrace, "watch_cameras=false"
         yield "Terrace, detect with no watch for faults", per_frame, *unwatched
         yield "Terrace, evaluate", per_frame, "evaluate", small, *terrace
-        in_python = work / "terrace/model.ckpt", "terrace", data / "terrace"
-        yield "Terrace, Python call", python_call, *in_python
-        yield "Terrace, Pipeline with tracking", pipeline, *in_python
+        files = work / "terrace/model.ckpt", "terrace", data / "terrace"
+        yield "Terrace, Python call", python_call, *files
+        yield "Terrace, Pipeline with tracking", pipeline, *files
     if group == "large":
         scene = large_scene(data, work / "large-scene")
         checkpoint = work / "large/model.ckpt"
         line = f"checkpoint={checkpoint}", f"data.path={scene}"
         yield from trained(work / "large", "train", "experiment=scene", line[1], "model.cell=0.1")
         yield "large, detect", per_frame, "detect", *line, "start=1400"
+        yield from exported(work / "large", *line)
+        onnx = f"checkpoint={work / 'large/model.onnx'}"
+        yield "large, detect, exported", per_frame, "detect", onnx, line[1], "start=1400"
         yield "large, detect in fp32", per_frame, "detect", *line, "start=1700", "precision=fp32"
         yield (
             "large, detect from H.264",
