@@ -1,19 +1,22 @@
 """What all back ends share. Each takes one picture per camera to a logit per cell."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
+from mvdet.backends.floor_search import FloorSearch
 from mvdet.detections import Array
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.models.anchors import probes
 from mvdet.models.card import ModelCard
 from mvdet.models.geometry import ModelGeometry
+from mvdet.models.taps import MapLayout
 from mvdet.runtime.threads import ThreadCount
 
 OPENCV_THREADS = ThreadCount(cv2.getNumThreads, cv2.setNumThreads)
@@ -37,9 +40,11 @@ class Backend:
 
     is_cpu = True
 
-    def __init__(self, model: ModelCard, geometry: ModelGeometry) -> None:
+    def __init__(self, model: ModelCard, geometry: ModelGeometry, every_cell: bool) -> None:
         self.geometry = geometry
         self.order = model.view_order(geometry.site.rig)
+        self._every_cell = every_cell
+        self._floor_search = lru_cache(maxsize=4)(self._plan_search)
         self._own = threading.local()
 
     def borrowed_threads(self) -> AbstractContextManager[int]:
@@ -64,12 +69,14 @@ class Backend:
     def _moves(self, encoded: Any, lines: Cylinders, image: Array) -> Array:
         raise NotImplementedError
 
-    def _chunks(self, up: tuple[bool, ...], pairs: int) -> Iterator[Cylinders]:
-        """The cells as the cameras that are up see them, in so many pairs of a cell and a view."""
+    def _cells(self, up: tuple[bool, ...]) -> Cylinders:
+        """As the cameras that are up see them."""
         cylinders = self.geometry.cylinders[:, self.order]
-        cylinders = replace(cylinders, visible=cylinders.visible & up)
-        step = max(1, pairs // len(up))
-        return (cylinders[at : at + step] for at in range(0, len(cylinders), step))
+        return replace(cylinders, visible=cylinders.visible & up)
+
+    def _plan_search(self, layout: MapLayout, up: tuple[bool, ...]) -> FloorSearch:
+        image = picture_indices(up)
+        return FloorSearch(self.geometry, layout, self._cells(up), image, self._every_cell)
 
     def prepare(self, images: Sequence[Array | None]) -> Inputs:
         views = [(view, image) for view in self.order if (image := images[view]) is not None]

@@ -1,8 +1,9 @@
 """A checkpoint on torch. On a CPU, its int8 encoder runs on ONNX Runtime."""
 
 import threading
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from mvdet.backends.backend import Backend, Inputs, Maps, picture_indices
 from mvdet.backends.coarse_to_fine import CoarseToFine
+from mvdet.backends.floor_search import Chunk
 from mvdet.backends.hardware import for_inference
 from mvdet.backends.onnx_runtime import Encoder
 from mvdet.detections import Array
@@ -18,6 +20,7 @@ from mvdet.geometry.cylinders import Cylinders
 from mvdet.models.geometry import ModelGeometry
 from mvdet.models.queries import Queries
 from mvdet.models.samplers import MapSampler
+from mvdet.models.taps import Taps
 from mvdet.models.trained import TrainedModel
 from mvdet.runtime.settings import Precision
 from mvdet.runtime.threads import ThreadCount
@@ -36,7 +39,7 @@ class TorchBackend(Backend):
         precision: Precision,
         every_cell: bool = False,
     ) -> None:
-        super().__init__(model, geometry)
+        super().__init__(model, geometry, every_cell)
         self.device = device
         self.is_cpu = device.type == "cpu"
         self.network = for_inference(model.network, device, precision)
@@ -66,10 +69,12 @@ class TorchBackend(Backend):
     def _plan(self, up: tuple[bool, ...]) -> tuple[list[tuple[Any, Tensor]], Tensor]:
         """For cameras that are up: the sampler's plan per chunk of cells, and the blind cells."""
         sampler = self.network.sampler
+        cells = self._cells(up)
         plans = []
         # A CPU wants chunks that stay in its cache, and a GPU wants few launches.
-        for chunk in self._chunks(up, sampler.chunk * (1 if self.is_cpu else 16)):
-            queries = Queries.of(chunk, picture_indices(up)).to(self.device)
+        step = max(1, sampler.chunk * (1 if self.is_cpu else 16) // len(up))
+        for at in range(0, len(cells), step):
+            queries = Queries.of(cells[at : at + step], picture_indices(up)).to(self.device)
             plans.append((sampler.plan(queries, self.geometry.canvas.size), queries.visible))
         return plans, ~torch.cat([visible.any(dim=1) for _, visible in plans])
 
@@ -80,18 +85,33 @@ class TorchBackend(Backend):
         batches = inputs.split(together) if self.is_cpu else [inputs]
         return torch.cat([self.network.sampler.encode(batch) for batch in batches])
 
-    def score(self, inputs: Tensor, up: tuple[bool, ...]) -> tuple[Tensor, Tensor]:
-        """Logits over the grid and the feature maps, from the `Inputs`."""
+    def _heads(self, encoded: Tensor, plans: Iterable[tuple[Any, Tensor]]) -> tuple[Tensor, Tensor]:
         network = self.network
-        plans, blind = self.plan(up)
-        encoded = self._encode(inputs)
         parts = [
             network.head(network.sampler.sample(encoded, plan).view(*visible.shape, -1), visible)
             for plan, visible in plans
         ]
         logits, hidden = (torch.cat(part) for part in zip(*parts, strict=True))
-        logits = network.smooth(logits, hidden, self.geometry.padded_grid.shape)
-        return logits.masked_fill(blind, -torch.inf).view(self.geometry.padded_grid.shape), encoded
+        return logits, hidden
+
+    def score(self, inputs: Tensor, up: tuple[bool, ...]) -> tuple[Tensor, Tensor]:
+        """Logits of every cell and the feature maps, from the `Inputs`."""
+        shape = self.geometry.padded_grid.shape
+        plans, blind = self.plan(up)
+        encoded = self._encode(inputs)
+        logits = self.network.smooth(*self._heads(encoded, plans), shape)
+        return logits.masked_fill(blind, -torch.inf).view(shape), encoded
+
+    def _classify(self, encoded: Tensor, chunks: list[Chunk]) -> tuple[Array, Array]:
+        plans = ((Taps(*map(torch.from_numpy, t)), torch.from_numpy(v)) for t, v in chunks)
+        logits, hidden = self._heads(encoded, plans)
+        return logits.numpy(), hidden.numpy()
+
+    def _smooth(self, logits: Array, hidden: Array) -> Array:
+        shape = self.geometry.padded_grid.shape
+        return self.network.smooth(
+            torch.from_numpy(logits), torch.from_numpy(hidden), shape
+        ).numpy()
 
     def _record(self, up: tuple[bool, ...]) -> tuple[Any, ...]:
         """A CUDA graph of `score`, its input and output, and the plan that it points into."""
@@ -111,6 +131,11 @@ class TorchBackend(Backend):
         up = inputs.up
         if self._search and all(up):
             return Maps(self._search(inputs.pixels.to(self.device)), None, up)
+        sampler = self.network.sampler
+        if self.is_cpu and isinstance(sampler, MapSampler) and self.network.spec.has_fixed_shapes:
+            encoded = self._encode(inputs.pixels)
+            search = self._floor_search(sampler.layout, up)
+            return Maps(search(partial(self._classify, encoded), self._smooth), encoded, up)
         if not self.replays:
             logits, encoded = self.score(inputs.pixels.to(self.device), up)
             return Maps(logits.cpu().numpy(), encoded, up)

@@ -49,7 +49,7 @@ def _backend(
     if isinstance(model, ExportedModel):
         from mvdet.backends.onnx_backend import OnnxBackend
 
-        return OnnxBackend(model, geometry, device, precision)
+        return OnnxBackend(model, geometry, device, precision, every_cell)
     from mvdet.backends.hardware import pick_device
     from mvdet.backends.torch_backend import TorchBackend
     from mvdet.models.trained import TrainedModel

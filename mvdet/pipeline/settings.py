@@ -43,7 +43,7 @@ class _Finding(FramesSettings):
     threshold: float | None = Field(default=None, gt=0, le=1)
     """The score from which a person counts. By default the checkpoint's, or fusion.threshold."""
     every_cell: bool = False
-    """For a crop model: score all cells, as the paper does, and not only those near people."""
+    """Score all cells, as the paper does, and not only those near people."""
     track: bool = False
     """Give people identities."""
     watch_cameras: bool = True
