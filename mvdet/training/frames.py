@@ -42,6 +42,10 @@ _FEWEST_KEPT = 2
 """Cameras, when some are dropped or cut off: it takes two to tell a distance."""
 _POSITION_ERROR = 0.1
 """Metres by which a detection misses its person, and so the box head's anchor."""
+_ENOUGH_TO_VALIDATE = 50
+"""People. With fewer, each is worth over two points of MODA, and the best threshold is luck."""
+_TIMES_AS_MANY = 3
+"""Labelled frames that then have a say too, against those of a validation."""
 _BORDER = 2
 """Pixels from the picture's edge within which a box is cut off, and not at the person's end."""
 
@@ -74,6 +78,10 @@ class FrameTask(FrameValidation):
         frames = ScratchFrames(footage, [*training, *validation], geometry.canvas.reduce)
         super().__init__(geometry, frames, validation, schedule)
         labels = training | validation
+        most = {"validation_frames": _TIMES_AS_MANY * schedule.validation_frames}
+        self._everything = FrameValidation(
+            geometry, frames, labels, schedule.model_copy(update=most)
+        )
         self.training = [n for n in frames.numbers if n in training] or frames.numbers
         self.augment = augment
         self.seed = seed
@@ -88,6 +96,17 @@ class FrameTask(FrameValidation):
             np.clip(_PIXELS_PER_EPOCH / pixels, *_STEPS_RANGE)
         )
         self.crowding = max(1, float(np.mean([len(people) for people in labels.values()])))
+
+    def settle_threshold(self, model: TrainedModel, device: torch.device) -> None:
+        """Where too few people have validated it, all the labelled frames have half of the say.
+
+        By themselves they would set it too high, since the model has learnt their people.
+        """
+        if sum(map(len, self.labels.values())) < _ENOUGH_TO_VALIDATE:
+            verdict = self._everything.judge(self._everything.validate(model, device, slice(None)))
+            model.threshold = round(
+                (model.threshold + (verdict.threshold or model.threshold)) / 2, 3
+            )
 
     def batch(self, step: int, with_validation: bool) -> Batch:
         rng = np.random.default_rng([self.seed, step])

@@ -172,6 +172,7 @@ def train_multiview(
         task = FrameTask(model, geometry, footage, split, schedule, recipe.augment, recipe.seed)
         scores = fit(model, task, schedule, out)
         if not rank(schedule):
+            task.settle_threshold(model, training_device(schedule))
             quantise(model, task, training_device(schedule))
         return model, scores
 

@@ -16,6 +16,7 @@ from mvdet.models.geometry import ModelGeometry
 from mvdet.training.data.box_labels import with_boxes
 from mvdet.training.data.lighting import at_dusk, in_shadows
 from mvdet.training.data.views import Views
+from mvdet.training.frame_validation import FrameValidation
 from mvdet.training.frames import FrameTask
 from mvdet.training.multiview import train_multiview
 from mvdet.training.settings import AdaptSettings
@@ -43,6 +44,21 @@ def test_unsure_places_are_not_taught_as_empty(scene):
     unsure = batch(replace(people[1:], ids=None, ignore=people.xy[:1]))
     left_out = (taught.weight > 0) & (unsure.weight == 0)
     assert 1 < left_out.sum() * geometry.grid.cell**2 < 2 and taught.target[left_out].max() < 0.03
+
+
+@pytest.mark.parametrize(("validating", "expected"), [(5, 0.35), (20, 0.2)])
+def test_a_threshold_from_few_people_leans_on_all_frames(scene, monkeypatch, validating, expected):
+    recipe = AdaptSettings.compose({"model.person_height": 44})
+    model = start_model(recipe.model, scene.rig.names, "random", None, recipe.trainer, 0)
+    model.threshold = 0.2
+    labels = list(with_boxes({n: scene.labels[n] for n in range(25)}, {}, scene.rig).items())
+    split = dict(labels[:-validating]), dict(labels[-validating:])
+    geometry = ModelGeometry(recipe.model, scene.site)
+    task = FrameTask(model, geometry, scene.footage, split, recipe.trainer, recipe.augment, 0)
+    monkeypatch.setattr(FrameValidation, "validate", lambda self, *_: self.labels)
+    monkeypatch.setattr(FrameValidation, "judge", lambda _, shown: Verdict({}, len(shown) / 50))
+    task.settle_threshold(model, None)
+    assert model.threshold == expected
 
 
 def test_a_part_of_a_large_view_shows_the_focus_where_its_cylinders_say(scene):
