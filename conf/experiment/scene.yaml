@@ -4,3 +4,5 @@ defaults:
   - override /data: scene
 
 stage: multiview
+model:
+  widths: [32, 96, 128]    # of 64, 128 and 256: a third of the arithmetic

@@ -5,7 +5,6 @@ model:
   backbone: resnet18.a1_in1k
   depth: 3    # up to layer3
   blocks: 1
-  widths: [32, 96, 128]    # of 64, 128 and 256: a third of the arithmetic
   head: pooled
   hidden: [64, 32]
   grid_convs: true

@@ -15,7 +15,7 @@ from mvdet.training.start import as_wide_as_before, start_model, wide_if_few
 
 
 def spec(*arguments):
-    return ModelSpec.parse(defaults("train", "model=fast", *arguments)["model"])
+    return ModelSpec.parse(defaults("train", "experiment=scene", *arguments)["model"])
 
 
 def widths(trunk):
