@@ -48,7 +48,9 @@ class PooledHead(Perceptron):
 
     def forward(self, embeddings: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
         share = 1 / visible.sum(dim=1, keepdim=True).clamp(min=1)
-        pooled = [embeddings.sum(dim=1) * share, embeddings.amax(dim=1), share]
+        # On a CPU `amax` is the quicker, but its gradient takes a fifth of a training step.
+        most = embeddings.max(dim=1).values if embeddings.requires_grad else embeddings.amax(dim=1)
+        pooled = [embeddings.sum(dim=1) * share, most, share]
         return self.classify(torch.cat(pooled, dim=1))
 
 
