@@ -1,9 +1,12 @@
-"""The fast model's encoder in int8, through ONNX Runtime's static quantisation."""
+"""Convolutional networks in int8, through ONNX Runtime's static quantisation."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import numpy as np
+import onnx
 import torch
 from onnxruntime import quantization
 from torch import Tensor, nn
@@ -11,6 +14,8 @@ from torch import Tensor, nn
 from mvdet.backends.hardware import for_inference
 from mvdet.backends.onnx_graphs import encoder_graph
 from mvdet.detections import Array
+from mvdet.geometry.camera import GREY
+from mvdet.models.backbones import Trunk
 from mvdet.models.network import Network
 
 GROUP = 4
@@ -45,14 +50,35 @@ def _regrouped(maps: Tensor, channels: int) -> Tensor:
     return rows.reshape(*rows.shape[:2], -1, channels).permute(0, 3, 1, 2)
 
 
-def _group_stem(layers: nn.Module) -> None:
+def _has_usual_stem(layers: nn.Module) -> bool:
+    """That of a timm ResNet, with its batch norm folded into it."""
     stem = getattr(layers, "conv1", None)
-    if not (isinstance(stem, nn.Conv2d) and isinstance(getattr(layers, "act1", None), nn.ReLU)):
-        return
-    is_usual = (stem.kernel_size, stem.stride, stem.padding) == ((7, 7), (2, 2), (3, 3))
-    if is_usual and stem.bias is not None:  # Batch norm has been folded into it.
-        layers.conv1 = GroupedStem(stem)
-        layers.act1 = nn.Identity()
+    return (
+        isinstance(stem, nn.Conv2d)
+        and isinstance(getattr(layers, "act1", None), nn.ReLU)
+        and (stem.kernel_size, stem.stride, stem.padding) == ((7, 7), (2, 2), (3, 3))
+        and stem.bias is not None
+    )
+
+
+def group_stem(resnet: Any) -> None:
+    resnet.conv1 = GroupedStem(resnet.conv1)
+    resnet.act1 = nn.Identity()
+
+
+class _TrunkOnLevels(Trunk):
+    """It takes levels above grey, and its stem normalises them. Past the edge, all is grey."""
+
+    @torch.no_grad()
+    def __init__(self, trunk: Trunk) -> None:
+        super().__init__(trunk.layers, pool=trunk.pool)
+        stem: Any = self.layers.conv1
+        stem.weight /= trunk.std
+        stem.bias += (stem.weight * (GREY[0] - trunk.mean)).sum(dim=(1, 2, 3))
+        group_stem(self.layers)
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return images.permute(0, 3, 1, 2)
 
 
 class _Pictures(quantization.CalibrationDataReader):
@@ -64,13 +90,32 @@ class _Pictures(quantization.CalibrationDataReader):
 
 
 def quantised(network: Network, pictures: Iterable[Array]) -> bytes:
-    """Each layer's range is that which it has on these inputs of the network."""
+    """The fast model's encoder."""
     sampler = for_inference(network, torch.device("cpu"), "fp32").sampler
-    _group_stem(sampler.trunk.layers)
+    if not _has_usual_stem(sampler.trunk.layers):
+        return quantised_graph(encoder_graph(sampler), pictures).SerializeToString()
+    # Levels above grey, rounded with this scale and zero, are the picture's own bytes.
+    sampler.trunk = _TrunkOnLevels(sampler.trunk)
+    rounding = {"scale": np.array(1, np.float32), "zero_point": np.array(GREY[0], np.uint8)}
+    levels = (picture.astype(np.float32) - GREY[0] for picture in pictures)
+    model = quantised_graph(encoder_graph(sampler, torch.float32), levels, {"pixels": [rounding]})
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    for node in model.graph.node:
+        if node.op_type == "QuantizeLinear" and node.input[0] == "pixels":
+            node.CopyFrom(onnx.helper.make_node("Identity", ["pixels"], node.output))
+        elif node.op_type == "Shape" and node.input[0].startswith("pixels"):
+            node.input[0] = "pixels"  # Else they are turned back into floats, to be counted.
+    return model.SerializeToString()
+
+
+def quantised_graph(
+    graph: onnx.ModelProto, pictures: Iterable[Array], rounding: dict[str, Any] | None = None
+) -> onnx.ModelProto:
+    """Each layer's range is that which it has on these `pixels`, unless `rounding` names it."""
     with TemporaryDirectory() as folder:
         exact, rounded = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         quantization.quant_pre_process(
-            encoder_graph(sampler), exact, skip_optimization=True, skip_symbolic_shape=True
+            graph, exact, skip_optimization=True, skip_symbolic_shape=True
         )
         quantization.quantize_static(
             exact,
@@ -79,5 +124,9 @@ def quantised(network: Network, pictures: Iterable[Array]) -> bytes:
             per_channel=True,
             reduce_range=True,  # Else the sums overflow on processors with no VNNI.
             activation_type=quantization.QuantType.QUInt8,
+            extra_options={
+                "TensorQuantOverrides": rounding or {},
+                "ForceQuantizeNoInputCheck": True,  # From the input on, not from the stem on.
+            },
         )
-        return rounded.read_bytes()
+        return onnx.load(rounded)

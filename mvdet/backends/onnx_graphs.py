@@ -61,8 +61,8 @@ class _Residual(nn.Module):
         return self.residual(hidden.flatten(0, 1), hidden.shape[:2])
 
 
-def encoder_graph(sampler: Sampler) -> Any:
-    pixels = torch.zeros(1, _SIDE, 2 * _SIDE, 3, dtype=torch.uint8)
+def encoder_graph(sampler: Sampler, dtype: torch.dtype = torch.uint8) -> Any:
+    pixels = torch.zeros(1, _SIDE, 2 * _SIDE, 3, dtype=dtype)
     return traced(_Encoder(sampler), {"pixels": pixels}, ["table"], (1, 2))
 
 

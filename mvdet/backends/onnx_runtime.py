@@ -1,5 +1,6 @@
 """Running ONNX graphs on a CPU."""
 
+import threading
 from functools import partial
 
 import numpy as np
@@ -15,11 +16,13 @@ _FATAL_ONLY = 4
 
 
 class Graph:
-    """It runs on the calling thread alone: views and frames side by side beat splitting each."""
+    """One thread is the calling one. Small graphs side by side beat splitting each."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        # Between runs, its threads would spin on the cores that torch needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = _FATAL_ONLY
         try:
             self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
@@ -38,10 +41,15 @@ class Encoder:
         self._session = Graph(content).session
         self._layout = layout
         self._features = features
+        self._own = threading.local()
 
     def __call__(self, pixels: Array, threads: int) -> Array:
+        """The thread's next call overwrites the table. Fresh memory would add a tenth in time."""
         count, height, width, _ = pixels.shape
-        table = np.empty((count, self._layout.rows((width, height)), self._features), np.float32)
+        shape = count, self._layout.rows((width, height)), self._features
+        table = getattr(self._own, "table", None)
+        if table is None or table.shape != shape:
+            table = self._own.table = np.empty(shape, np.float32)
         map_on_threads(partial(self._encode, pixels, table), range(count), threads)
         return table.reshape(-1, self._features)
 

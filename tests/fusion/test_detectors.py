@@ -3,6 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import timm
 import torch
 from helpers import (
     metrics,
@@ -11,13 +12,17 @@ from helpers import (
 from torchvision.models.detection import fasterrcnn_resnet50_fpn_v2
 
 from mvdet.detections import Boxes
+from mvdet.formats.images import read_image
 from mvdet.fusion.detectors.cache import Cache
-from mvdet.fusion.detectors.networks import FasterRCNN, HubDetector
+from mvdet.fusion.detectors.networks import FasterRCNN, HubDetector, _fold_frozen_norms
 from mvdet.fusion.detectors.tiles import Tiling, is_crowded
+from mvdet.fusion.settings import DetectorSettings
 from mvdet.geometry.camera import Camera
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.polygons import box_iou
 from mvdet.geometry.rig import Rig
+
+CPU = torch.device("cpu")
 
 
 def bright_shapes(image):
@@ -70,7 +75,7 @@ def test_a_half_precision_model_with_patches_gives_boxes_in_the_whole_picture():
     model.bbox_predictor.layers[-1].weight.data.zero_()  # The middle half of all that it is shown.
     model.half().save_pretrained("tiny")
     transformers.YolosImageProcessor().save_pretrained("tiny")
-    found = HubDetector("tiny", torch.device("cpu"), "fp32")(np.zeros((40, 70, 3), np.uint8))
+    found = HubDetector("tiny", CPU, "fp32")(np.zeros((40, 70, 3), np.uint8))
     np.testing.assert_allclose(found.xyxy, [[20, 12, 60, 36]], atol=0.1)
 
 
@@ -80,7 +85,7 @@ def test_faster_rcnn_takes_local_weights(site):
         state[f"roi_heads.box_predictor.{name}.weight"].zero_()
     state["roi_heads.box_predictor.cls_score.bias"][1] = 20  # Every proposal is a person.
     torch.save(state, "weights.pth")
-    network = FasterRCNN("weights.pth", torch.device("cpu"))
+    network = FasterRCNN("weights.pth", CPU)
     network.model.transform.min_size, network.model.rpn._post_nms_top_n["testing"] = (64,), 5
     found = network(site.images(0)[0])
     assert len(found) and found.score.min() > 0.99
@@ -97,6 +102,28 @@ def test_detr_and_fusion_on_multiviewx(data):
         "out=out",
     )
     assert metrics("out")["moda"] >= 85
+    picture = read_image(data / "terrace/Image_subsets/C1/3000.jpg")
+    picture = cv2.resize(picture, (601, 480))  # The stem takes pixels in fours.
+    rounded, exact = (
+        HubDetector(DetectorSettings().model, CPU, precision, Cache("cache"))(picture)
+        for precision in ("auto", "fp32")
+    )
+    overlaps = box_iou(exact.xyxy[exact.score > 0.9], rounded.xyxy[rounded.score > 0.7]).max(axis=1)
+    assert len(overlaps) >= 3 and 0.9 < overlaps.mean() < 1
+
+
+def test_frozen_norms_are_folded_away_with_the_same_result():
+    detr = pytest.importorskip("transformers.models.detr.modeling_detr")
+    resnet = timm.create_model("resnet18", features_only=True).eval()
+    for name, values in resnet.state_dict().items():
+        if "bn" in name and values.ndim:
+            values.uniform_(0.5, 1.5)
+    detr.replace_batch_norm(resnet)
+    images = torch.randn(1, 3, 32, 32)
+    before = resnet(images)[-1]
+    _fold_frozen_norms(resnet)
+    assert "FrozenBatchNorm" not in str(resnet)
+    torch.testing.assert_close(resnet(images)[-1], before, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("turns", [0, 1, 3])

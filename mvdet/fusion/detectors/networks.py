@@ -1,6 +1,7 @@
 """COCO detectors. Each takes one RGB picture, at the scale given, and finds its people."""
 
 import hashlib
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -12,12 +13,31 @@ from mvdet.backends.hardware import uses_bf16
 from mvdet.backends.hub import load_pretrained
 from mvdet.detections import Array, Boxes
 from mvdet.errors import InputError
+from mvdet.fusion.detectors.cache import Cache
+from mvdet.fusion.detectors.int8_backbone import Int8Backbone
 from mvdet.geometry.camera import GREY
 from mvdet.models.backbones import load_weights
 from mvdet.runtime.settings import Precision
 
 LOWEST_SCORE = 0.05
 """Boxes are kept down to this, so that another threshold needs no new pass."""
+_SOUND_IN_INT8 = "facebook/detr-resnet-50"
+"""Its boxes have been compared with those in floating point. Other models' have not."""
+_NORM_EPSILON = 1e-5
+"""That of the transformers library's frozen batch norms, which do not state it."""
+
+
+def _fold_frozen_norms(model: nn.Module) -> None:
+    """Each into the convolution before it. On their own, they take over half of DETR's time."""
+    for parent in list(model.modules()):
+        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and type(norm).__name__.endswith("FrozenBatchNorm2d"):
+                frozen = norm.state_dict()
+                conv.weight, conv.bias = nn.utils.fuse_conv_bn_weights(
+                    *(conv.weight, conv.bias, frozen["running_mean"], frozen["running_var"]),
+                    *(getattr(norm, "eps", _NORM_EPSILON), frozen["weight"], frozen["bias"]),
+                )
+                setattr(parent, name, nn.Identity())
 
 
 class BoxNetwork:
@@ -45,7 +65,9 @@ class BoxNetwork:
 
 
 class HubDetector(BoxNetwork):
-    def __init__(self, name: str, device: torch.device, precision: Precision) -> None:
+    def __init__(
+        self, name: str, device: torch.device, precision: Precision, cache: Cache | None = None
+    ) -> None:
         model, self.processor = load_pretrained("AutoModelForObjectDetection", name)
         classes = model.config.id2label
         self.people = [int(i) for i in classes if classes[i].lower() in ("person", "pedestrian")]
@@ -57,6 +79,14 @@ class HubDetector(BoxNetwork):
         self._patch = patch if isinstance(patch, int) else max(patch)
         if self._patch > 1:
             self.identity += b"padded"
+        _fold_frozen_norms(model)
+        if name == _SOUND_IN_INT8 and device.type == "cpu" and precision == "auto":
+            self.identity += b"int8"
+            encoder = model.model.backbone
+            encoder.model = Int8Backbone(encoder.model, self.identity, cache)
+        for layer in model.modules():
+            if self.bf16 and isinstance(layer, nn.Conv2d | nn.Linear):
+                layer.bfloat16()  # Else autocast rounds the weights anew for each picture.
 
     def _run(self, image: Array) -> tuple[dict[str, Any], list[int]]:
         # A model that was trained at one fixed size gets that size.

@@ -65,19 +65,19 @@ class _Network:
         from mvdet.backends.hardware import pick_device
         from mvdet.fusion.detectors.networks import BoxNetwork, FasterRCNN, HubDetector
 
+        # Only the pictures of a recording are ever asked for again.
+        self._cache = Cache(settings.cache) if isinstance(scene.footage, Recording) else None
         self._network: BoxNetwork
         if settings.model == "fasterrcnn":
             self._network = FasterRCNN(settings.weights or "pretrained", pick_device(device))
         else:
-            self._network = HubDetector(settings.model, pick_device(device), precision)
+            self._network = HubDetector(settings.model, pick_device(device), precision, self._cache)
         self._cameras = scene.site.cameras
         if isinstance(scene.site, UncalibratedSite):
             self._tilings = [Tiling.whole(camera) for camera in self._cameras]
         else:
             places = scene.site.places()
             self._tilings = [Tiling.plan(c, places, settings.person_height) for c in self._cameras]
-        # Only the pictures of a recording are ever asked for again.
-        self._cache = Cache(settings.cache) if isinstance(scene.footage, Recording) else None
 
     def __call__(self, view: int, number: int, image: Array | None) -> Boxes:
         if image is None:

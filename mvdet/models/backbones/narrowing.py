@@ -8,34 +8,18 @@ from collections.abc import Sequence
 from itertools import chain, repeat
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from scipy.linalg import qr
 from torch import Tensor, nn
 
+from mvdet.models.dead_leaves import dead_leaves
+
 PLAIN_RESNETS = ("resnet18", "resnet34")
 _PICTURES = (8, 192)
 """So many with that side: at stride 16, they have four times as many pixels as channels."""
-_LEAVES = 1500
-_RADII = (2, 60)
-"""Pixels."""
 _RIDGE = 1e-3
 """Against a channel's mean variance. It keeps the estimate from leaning on a dead channel."""
-
-
-def _dead_leaves(count: int, side: int) -> Tensor:
-    """Heaps of discs, whose edges and scales are like a photograph's. They are normalised."""
-    rng = np.random.default_rng(0)
-    pictures = np.zeros((count, side, side, 3), np.float32)
-    for picture in pictures:
-        for radius in 1 / rng.uniform(1 / _RADII[1], 1 / _RADII[0], _LEAVES):
-            colour = rng.normal(0, 0.9) + rng.normal(0, 0.25, 3)
-            cv2.circle(
-                picture, rng.integers(side, size=2).tolist(), int(radius), colour.tolist(), -1
-            )
-        picture[:] = cv2.GaussianBlur(picture, (0, 0), 0.7)
-    return torch.from_numpy(pictures).permute(0, 3, 1, 2)
 
 
 def _centred(maps: Tensor) -> Tensor:
@@ -71,7 +55,7 @@ def _read(conv: nn.Conv2d, maps: Tensor, kept: Tensor) -> None:
 def narrow(resnet: Any, widths: Sequence[int], has_learnt: bool) -> None:
     """Its stages have one block each. Unless it `has_learnt`, any channels will do."""
     resnet.eval()
-    pictures = _dead_leaves(*_PICTURES) if has_learnt else _dead_leaves(1, 64)
+    pictures = dead_leaves(*_PICTURES) if has_learnt else dead_leaves(1, 64)
     before = resnet.maxpool(resnet.act1(resnet.bn1(resnet.conv1(pictures))))
     kept_before = None
     stages = (stage for name, stage in resnet.named_children() if name.startswith("layer"))
