@@ -7,6 +7,12 @@ import torch
 from torch import Tensor, nn
 
 
+def _weighted_sum(rows: Tensor, weights: Tensor) -> Tensor:
+    """In fp32. ONNX Runtime is ten times slower with a vector than with a matrix of one column."""
+    with torch.autocast(rows.device.type, enabled=False):
+        return nn.functional.linear(rows.float(), weights[None]).flatten()
+
+
 class Perceptron(nn.Module):
     def __init__(self, inputs: int, hidden: Sequence[int]) -> None:
         super().__init__()
@@ -26,8 +32,7 @@ class Perceptron(nn.Module):
         # The sigmoid of this difference is the softmax over "free" and "occupied".
         weight = self.out.weight
         bias = self.out.bias
-        with torch.autocast(hidden.device.type, enabled=False):
-            return hidden.float() @ (weight[1] - weight[0]) + (bias[1] - bias[0]), hidden
+        return _weighted_sum(hidden, weight[1] - weight[0]) + (bias[1] - bias[0]), hidden
 
 
 class ConcatHead(Perceptron):
@@ -71,6 +76,4 @@ class GridResidual(nn.Module):
 
     def forward(self, hidden: Tensor, shape: tuple[int, int]) -> Tensor:
         maps = self.layers(hidden.view(-1, *shape, hidden.shape[1]).permute(0, 3, 1, 2))
-        with torch.autocast(hidden.device.type, enabled=False):
-            correction: Tensor = maps.permute(0, 2, 3, 1).flatten(0, 2).float() @ self.out
-        return correction
+        return _weighted_sum(maps.permute(0, 2, 3, 1).flatten(0, 2), self.out)
