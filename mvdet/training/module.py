@@ -94,8 +94,10 @@ class OccupancyModule(pl.LightningModule):
         self.added_epochs = 0
         """Each repeats the learning rates of the last epoch that is validated."""
         self.network.train()
-        if schedule.freeze:
-            self.network.sampler.trunk.eval()
+        trunk = self.network.sampler.trunk
+        for part in (trunk, trunk.stem):
+            if not any(weight.requires_grad for weight in part.parameters()):
+                part.eval()  # Its batch norms stay fixed too.
 
     @property
     def _steps(self) -> int:
@@ -203,7 +205,9 @@ class OccupancyModule(pl.LightningModule):
             options["momentum"] = schedule.momentum
         if schedule.optimizer.startswith("adam"):
             options["fused"] = True
-        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        # A fixed stem keeps its place, so that a training which moved it can be resumed.
+        stem = set() if schedule.freeze else set(self.network.sampler.trunk.stem.parameters())
+        weights = [weight for weight in self.parameters() if weight.requires_grad or weight in stem]
         optimizer = _OPTIMIZERS[schedule.optimizer](weights, **options)
         if not schedule.one_cycle:
             return optimizer

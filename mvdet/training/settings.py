@@ -54,6 +54,8 @@ class Schedule(Settings):
     """The weight of a second loss, on one view alone; for model.head=pooled."""
     freeze: bool = True
     """Keep the backbone fixed."""
+    freeze_stem: bool = False
+    """Keep a ResNet's first layer fixed, unless it starts from random weights."""
     validation: float = Field(default=0.15, gt=0, lt=1)
     """The last share of the training footage, which validates."""
     validation_frames: PositiveInt = 30

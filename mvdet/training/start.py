@@ -55,6 +55,8 @@ def start_model(
     if init:
         _hand_over(init, network, cameras)
     network.sampler.trunk.requires_grad_(not schedule.freeze)
+    if schedule.freeze_stem and (init or first_weights):
+        network.sampler.trunk.stem.requires_grad_(False)
     if network.residual is not None:
         network.residual.requires_grad_(cells > 0)
     return TrainedModel(

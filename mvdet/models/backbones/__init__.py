@@ -41,6 +41,13 @@ class Trunk(nn.Module):
         for name, values in zip(("mean", "std"), statistics, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(1, 3, 1, 1))
 
+    @property
+    def stem(self) -> nn.ModuleList:
+        """A ResNet's first convolution and its norm. It is empty for other networks."""
+        layers = dict(self.layers.named_children())
+        has_stem = {"conv1", "bn1", "maxpool"} <= layers.keys()
+        return nn.ModuleList([layers["conv1"], layers["bn1"]] if has_stem else [])
+
     def normalise(self, images: Tensor) -> Tensor:
         # Whole rows at a time: broadcasting over three channels does not vectorise.
         mean, std = (values.flatten().repeat(images.shape[2]) for values in (self.mean, self.std))
