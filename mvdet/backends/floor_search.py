@@ -12,7 +12,7 @@ from mvdet.geometry.cylinders import Cylinders
 from mvdet.models.geometry import ModelGeometry
 from mvdet.models.taps import CHUNK, MapLayout, Taps
 
-_WORTH_SEARCHING = 10_000
+_WORTH_SEARCHING = 4000
 """Cells. On a smaller floor, the second pass costs as much as the first one saves."""
 _SPACING = 0.4
 """Metres between the cells of the first pass, at most. A person's peak is wider than that."""
@@ -86,6 +86,8 @@ class FloorSearch:
     def __call__(self, classify: Classify, smooth: Smooth) -> Array:
         logits, hidden = (part.take(self._stand_in, axis=0) for part in classify(self._lattice))
         rough = self._map(smooth, logits, hidden)
+        if not self._is_open.any():
+            return rough
         is_wanted = cv2.dilate((rough > _WORTH_A_LOOK).view(np.uint8), _AROUND).ravel() > 0
         cells = np.flatnonzero(is_wanted & self._is_open)
         if not len(cells):
