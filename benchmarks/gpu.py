@@ -27,15 +27,13 @@ def main(checkpoint: str, path: str) -> None:
         detector = Detector.load(checkpoint, path, device="cuda", precision=precision)
         counts = score_ground(found(detector), reference, radius=0.02)
         print(f"{precision}, against the CPU in fp32, within 2 cm: {counts}")
-    for detector.backend.replays in (False, True):
-        start = time.perf_counter()
-        frames = sum(1 for _ in detector.stream(islice(cycle(shots), 800)))
-        middle = time.perf_counter()
-        for shot in shots:
-            detector(shot.images)
-        rates = frames / (middle - start), len(shots) / (time.perf_counter() - middle)
-        print(f"CUDA graph {detector.backend.replays}: {rates[0]:.0f} frames a second as a stream,")
-        print(f"  and {rates[1]:.0f} call by call")
+    start = time.perf_counter()
+    frames = sum(1 for _ in detector.stream(islice(cycle(shots), 2000)))
+    middle = time.perf_counter()
+    for shot in shots:
+        detector(shot.images)
+    rates = frames / (middle - start), len(shots) / (time.perf_counter() - middle)
+    print(f"{rates[0]:.0f} frames a second as a stream, and {rates[1]:.0f} call by call")
 
 
 if __name__ == "__main__":

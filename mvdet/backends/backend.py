@@ -4,13 +4,13 @@ import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from mvdet.backends.floor_search import FloorSearch
+from mvdet.backends.floor_search import Chunk, FloorSearch
 from mvdet.detections import Array
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.models.anchors import probes
@@ -24,7 +24,7 @@ OPENCV_THREADS = ThreadCount(cv2.getNumThreads, cv2.setNumThreads)
 
 class Inputs(NamedTuple):
     pixels: Any
-    """(views that are up, H, W, 3), in the model's order."""
+    """Of the views that are up, in the model's order, as the back end wants them."""
     up: tuple[bool, ...]
 
 
@@ -38,7 +38,10 @@ class Maps(NamedTuple):
 class Backend:
     """A model bound to one site: the geometry is worked out once, here."""
 
-    is_cpu = True
+    most_scorers = 8
+    """Threads that score frames side by side. Each holds a frame in memory."""
+    layout: MapLayout
+    """Of a model that samples maps."""
 
     def __init__(self, model: ModelCard, geometry: ModelGeometry, every_cell: bool) -> None:
         self.geometry = geometry
@@ -59,14 +62,18 @@ class Backend:
     def _threads(self) -> int:
         return getattr(self._own, "threads", None) or OPENCV_THREADS.usual
 
-    def _blank(self, shape: tuple[int, ...]) -> Any:
-        return np.empty(shape, np.uint8)
-
-    def _maps(self, inputs: Inputs) -> Maps:
-        """Some camera is up."""
+    def _encode(self, pixels: Any) -> Any:
+        """The table of features."""
         raise NotImplementedError
 
-    def _moves(self, encoded: Any, lines: Cylinders, image: Array) -> Array:
+    def _classify(self, encoded: Any, chunks: list[Chunk]) -> tuple[Array, Array]:
+        """Each cell's logit and last hidden layer."""
+        raise NotImplementedError
+
+    def _smooth(self, logits: Array, hidden: Array) -> Array:
+        raise NotImplementedError
+
+    def _moves(self, encoded: Any, lines: Chunk) -> Array:
         raise NotImplementedError
 
     def _cells(self, up: tuple[bool, ...]) -> Cylinders:
@@ -74,16 +81,27 @@ class Backend:
         cylinders = self.geometry.cylinders[:, self.order]
         return replace(cylinders, visible=cylinders.visible & up)
 
-    def _plan_search(self, layout: MapLayout, up: tuple[bool, ...]) -> FloorSearch:
+    def _plan_search(self, up: tuple[bool, ...]) -> FloorSearch:
         image = picture_indices(up)
-        return FloorSearch(self.geometry, layout, self._cells(up), image, self._every_cell)
+        return FloorSearch(self.geometry, self.layout, self._cells(up), image, self._every_cell)
+
+    def _pixels(self, pictures: dict[int, Array]) -> Any:
+        """(views, H, W, 3)"""
+        pixels = np.empty((len(pictures), *self.geometry.canvas.size[::-1], 3), np.uint8)
+        for slot, (view, image) in zip(pixels, pictures.items(), strict=True):
+            self.geometry.canvas.draw(view, image, out=slot)
+        return pixels
 
     def prepare(self, images: Sequence[Array | None]) -> Inputs:
-        views = [(view, image) for view in self.order if (image := images[view]) is not None]
-        pixels = self._blank((len(views), *self.geometry.canvas.size[::-1], 3))
-        for slot, (view, image) in zip(np.asarray(pixels), views, strict=True):
-            self.geometry.canvas.draw(view, image, out=slot)
-        return Inputs(pixels, tuple(images[view] is not None for view in self.order))
+        pictures = {view: image for view in self.order if (image := images[view]) is not None}
+        up = tuple(view in pictures for view in self.order)
+        return Inputs(self._pixels(pictures) if pictures else None, up)
+
+    def _maps(self, inputs: Inputs) -> Maps:
+        """Some camera is up."""
+        encoded = self._encode(inputs.pixels)
+        search = self._floor_search(inputs.up)
+        return Maps(search(partial(self._classify, encoded), self._smooth), encoded, inputs.up)
 
     def run(self, inputs: Inputs) -> Maps:
         if any(inputs.up):
@@ -92,8 +110,10 @@ class Backend:
 
     def box_moves(self, maps: Maps, anchors: Array) -> Array:
         """The box head's (N, V, 5) answers, for anchors that are NaN in views that are down."""
-        moves = self._moves(maps.encoded, probes(anchors[:, self.order]), picture_indices(maps.up))
-        return moves[:, np.argsort(self.order)]
+        lines = probes(anchors[:, self.order])
+        image = np.broadcast_to(picture_indices(maps.up), lines.visible.shape)
+        taps = self.layout.taps(lines, image, self.geometry.canvas.size)
+        return self._moves(maps.encoded, Chunk(taps, lines.visible))[:, np.argsort(self.order)]
 
     def __call__(self, images: Sequence[Array | None]) -> Array:
         return self.run(self.prepare(images)).logits

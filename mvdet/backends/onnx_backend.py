@@ -1,16 +1,13 @@
 """An exported model on ONNX Runtime, with no torch."""
 
-from functools import partial
-
 import numpy as np
 from scipy.sparse import csr_array
 
-from mvdet.backends.backend import Backend, Inputs, Maps
+from mvdet.backends.backend import Backend
 from mvdet.backends.floor_search import Chunk
 from mvdet.backends.onnx_runtime import Encoder, Graph
 from mvdet.detections import Array
 from mvdet.errors import InputError
-from mvdet.geometry.cylinders import Cylinders
 from mvdet.models.exported import ExportedModel
 from mvdet.models.geometry import ModelGeometry
 from mvdet.runtime.settings import Precision
@@ -39,10 +36,13 @@ class OnnxBackend(Backend):
                 f"precision={precision}, give the checkpoint that it was exported from"
             )
         super().__init__(model, geometry, every_cell)
-        self._layout = model.layout
+        self.layout = model.layout
         encoder = model.int8 if model.int8 and precision == "auto" else model.graphs["encoder"]
         self._encoder = Encoder(encoder, model.layout, model.spec.embedding)
         self._graphs = {name: Graph(g) for name, g in model.graphs.items() if name != "encoder"}
+
+    def _encode(self, pixels: Array) -> Array:
+        return self._encoder(pixels, self._threads)
 
     def _classify(self, encoded: Array, chunks: list[Chunk]) -> tuple[Array, Array]:
         def classify(chunk: Chunk) -> list[Array]:
@@ -56,12 +56,5 @@ class OnnxBackend(Backend):
             return logits + residual(hidden.reshape(*self.geometry.padded_grid.shape, -1))[0]
         return logits
 
-    def _maps(self, inputs: Inputs) -> Maps:
-        encoded = self._encoder(inputs.pixels, self._threads)
-        search = self._floor_search(self._layout, inputs.up)
-        return Maps(search(partial(self._classify, encoded), self._smooth), encoded, inputs.up)
-
-    def _moves(self, encoded: Array, lines: Cylinders, image: Array) -> Array:
-        images = np.broadcast_to(image, lines.visible.shape)
-        chunk = Chunk(self._layout.taps(lines, images, self.geometry.canvas.size), lines.visible)
-        return self._graphs["box_head"](_sampled(encoded, chunk))[0]
+    def _moves(self, encoded: Array, lines: Chunk) -> Array:
+        return self._graphs["box_head"](_sampled(encoded, lines))[0]

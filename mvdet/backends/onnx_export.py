@@ -3,45 +3,16 @@
 import json
 from dataclasses import fields
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from mvdet.backends.onnx_graphs import part_graphs, traced
+from mvdet.backends.resizing import Resizer
 from mvdet.backends.torch_backend import TorchBackend
 from mvdet.errors import InputError
-from mvdet.geometry.camera import GREY, apply_affine
-from mvdet.geometry.canvas import Canvas
 from mvdet.models.card import ModelCard
 from mvdet.models.exported import KEY, ExportedModel
 from mvdet.models.samplers import MapSampler
-
-
-class _View(nn.Module):
-    """`Canvas.draw` for one camera, in operators that ONNX has, rounding as OpenCV does."""
-
-    def __init__(self, canvas: Canvas, view: int) -> None:
-        super().__init__()
-        camera = canvas.rig[view]
-        self.halvings = canvas.halvings(view, camera.size)
-        width, height = (side >> self.halvings for side in camera.size)
-        pixels = np.moveaxis(np.indices(canvas.size[::-1], float)[::-1], 0, -1)
-        source = apply_affine(np.linalg.inv(canvas.affine_from(view, (width, height))), pixels)
-        self.places = torch.tensor((2 * source + 1) / [width, height] - 1, dtype=torch.float32)[
-            None
-        ]
-        blanked = camera.blank(np.zeros((height, width, 3), np.uint8))[..., 0]
-        self.kept = torch.tensor(blanked == 0) if camera.ignore else None
-
-    def forward(self, image: Tensor) -> Tensor:
-        pixels = image.permute(2, 0, 1)[None].float() - GREY[0]
-        for _ in range(self.halvings):
-            pixels = (functional.avg_pool2d(pixels, 2) + 0.5).floor()
-        if self.kept is not None:
-            pixels = pixels * self.kept
-        drawn = functional.grid_sample(pixels, self.places, align_corners=False)
-        return (drawn + GREY[0]).round().permute(0, 2, 3, 1)
 
 
 class _Graph(nn.Module):
@@ -50,7 +21,7 @@ class _Graph(nn.Module):
         self.backend = backend
         self.network = backend.network  # So that its weights are this module's.
         canvas = backend.geometry.canvas
-        self.views = nn.ModuleList(_View(canvas, view) for view in range(len(canvas.rig)))
+        self.views = nn.ModuleList(Resizer(canvas, v, c.size) for v, c in enumerate(canvas.rig))
         self.inside = torch.tensor(backend.geometry.inside)
         self.all_up = (True,) * len(self.views)
         backend.plan(self.all_up)  # Worked out now, to enter as constants.

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, Self
 
 import cv2
@@ -15,6 +15,8 @@ from mvdet.backends.backend import OPENCV_THREADS, Backend, Inputs, Maps
 from mvdet.detections import Array, Detections
 from mvdet.errors import InputError
 from mvdet.footage import Shot
+from mvdet.geometry.camera import Size
+from mvdet.geometry.canvas import Canvas
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.polygons import warp_boxes
@@ -32,7 +34,6 @@ from mvdet.scene.file import SceneReader
 log = logging.getLogger(__name__)
 
 _MOST_RESIZERS = 16
-_MOST_SCORERS = 8
 """Threads. Each holds a frame in memory, however many cores there are."""
 
 
@@ -50,12 +51,21 @@ def _backend(
         from mvdet.backends.onnx_backend import OnnxBackend
 
         return OnnxBackend(model, geometry, device, precision, every_cell)
+    from mvdet.backends.cuda_backend import CudaBackend
     from mvdet.backends.hardware import pick_device
     from mvdet.backends.torch_backend import TorchBackend
     from mvdet.models.trained import TrainedModel
 
     assert isinstance(model, TrainedModel)
-    return TorchBackend(model, geometry, pick_device(device), precision, every_cell)
+    chosen = pick_device(device)
+    if chosen.type == "cuda" and model.spec.has_fixed_shapes:
+        return CudaBackend(model, geometry, chosen, precision)
+    return TorchBackend(model, geometry, chosen, precision, every_cell)
+
+
+def _to_inputs_and_back(canvas: Canvas, sizes: Sequence[Size]) -> tuple[Array, Array]:
+    affines = np.stack([canvas.affine_from(view, size) for view, size in enumerate(sizes)])
+    return affines, np.linalg.inv(affines)
 
 
 class Detector:
@@ -90,6 +100,7 @@ class Detector:
         self.geometry = ModelGeometry(model.spec, site, model.scale_for(site.rig))
         self.backend = _backend(model, self.geometry, device, precision, every_cell)
         self._gives_boxes = model.gives_boxes
+        self._affines = lru_cache(maxsize=4)(partial(_to_inputs_and_back, self.geometry.canvas))
 
     @classmethod
     def load(
@@ -124,17 +135,20 @@ class Detector:
         cylinders = Cylinders.project(rig, found.xy)
         if not (self._gives_boxes and len(found)):
             return replace(found, boxes=rig.clip(cylinders.boxes()))
-        canvas = self.geometry.canvas
-        affines = np.stack([canvas.affine_from(v, camera.size) for v, camera in enumerate(rig)])
+        affines, back = self._affines(tuple(camera.size for camera in rig))
         is_up = np.array(maps.up)[np.argsort(self.backend.order), None]
         anchors = np.where(is_up, cylinders.warped(affines).boxes(), np.nan)
         boxes, heights = moved(anchors, self.backend.box_moves(maps, anchors))
-        boxes = np.where(is_up, warp_boxes(boxes, np.linalg.inv(affines)), cylinders.boxes())
+        boxes = np.where(is_up, warp_boxes(boxes, back), cylinders.boxes())
         detected = np.isfinite(anchors[..., 0])
         return replace(found, heights=heights, boxes=rig.clip(boxes), detected=detected)
 
+    def _rig_for(self, images: Sequence[Array | None]) -> Rig:
+        """The cameras in whose pixels the boxes are given."""
+        return self.rig.for_pictures(images)
+
     def __call__(self, images: Sequence[Array | None]) -> Result:
-        return self._result(self.rig.for_pictures(images), self.backend.prepare(images))
+        return self._result(self._rig_for(images), self.backend.prepare(images))
 
     def stream(self, shots: Iterable[Shot]) -> Iterator[tuple[Shot, Result]]:
         """Results in order, while later frames are being resized and scored.
@@ -143,7 +157,7 @@ class Detector:
         """
 
         def prepare(shot: Shot) -> tuple[Shot, Rig, Inputs]:
-            return shot, self.rig.for_pictures(shot.images), self.backend.prepare(shot.images)
+            return shot, self._rig_for(shot.images), self.backend.prepare(shot.images)
 
         def score(job: tuple[Shot, Rig, Inputs]) -> tuple[Shot, Result]:
             shot, rig, inputs = job
@@ -151,7 +165,7 @@ class Detector:
 
         with self.backend.borrowed_threads() as threads, OPENCV_THREADS.borrowed() as for_opencv:
             resizers = min(threads, _MOST_RESIZERS)
-            scorers = min(threads, _MOST_SCORERS) if self.backend.is_cpu else 1
+            scorers = min(threads, self.backend.most_scorers)
             take_share = partial(self.backend.take_share, threads // scorers)
             # OpenCV's own pool serves one caller at a time, and would hold the resizers up.
             cv2.setNumThreads(max(1, for_opencv // resizers))
