@@ -162,7 +162,7 @@ def part(name: str, data: Path, scene_file: Path, count: int) -> float:
     mosaic = Mosaic(scene)
     moments = enumerate(frames)
     refine = BackProjection(scene.site, FitSettings())
-    tracker = Tracker(TrackerSettings(), 7, scene.site.contains)
+    tracker = Tracker(TrackerSettings(), [camera.size for camera in rig], scene.site.contains)
 
     def track() -> object:
         number, now = next(moments)

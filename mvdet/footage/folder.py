@@ -1,9 +1,11 @@
 """Images, named by their frame number or by their time."""
 
+import copy
 import os
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -86,6 +88,7 @@ def _seconds(named: Sequence[NamedTime]) -> Array:
 class ImageFolder:
     times: Array | None = None
     start: datetime | None = None
+    _halvings = 0
 
     def __init__(self, path: Path, names: Sequence[str] | None = None) -> None:
         """`names` are some of the images in or below `path`, in place of all that are in it."""
@@ -115,5 +118,11 @@ class ImageFolder:
                 faults.append(error)  # It is reported again when its turn comes.
         raise faults[0]
 
+    def reduced(self, halvings: int) -> Self:
+        """Its JPEGs come out smaller than `size`."""
+        changed = copy.copy(self)
+        changed._halvings = halvings
+        return changed
+
     def read(self, index: int) -> Array:
-        return read_image(self.path / self._names[index])
+        return read_image(self.path / self._names[index], self._halvings)

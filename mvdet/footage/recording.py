@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import partial
@@ -16,8 +16,9 @@ from mvdet.detections import Array
 from mvdet.errors import InputError
 from mvdet.footage import Footage, Shot, Source, date_at, frame_rate
 from mvdet.footage.absent import NoFootage
+from mvdet.footage.folder import ImageFolder
 from mvdet.footage.selection import nearest
-from mvdet.geometry.camera import same_shape, size_of
+from mvdet.geometry.camera import Size, same_shape, size_of
 from mvdet.runtime.threads import map_ahead
 
 log = logging.getLogger(__name__)
@@ -94,6 +95,15 @@ class Recording:
         changed.clocks = list(self.clocks)
         for view, (offset, rate) in changes.items():
             changed.clocks[view] = offset + rate * self.clocks[view]
+        return changed
+
+    def reduced(self, halvings: Callable[[int, Size], int]) -> Self:
+        """For a reader that would halve a view of some size so often. JPEGs then come halved."""
+        changed = copy.copy(self)
+        changed.sources = list(self.sources)
+        for view, source in enumerate(self.sources):
+            if isinstance(source, ImageFolder):
+                changed.sources[view] = source.reduced(halvings(view, source.size))
         return changed
 
     def _check_overlap(self) -> None:

@@ -16,6 +16,13 @@ MAX_PIXELS = 80_000_000
 """Of one image. The largest cameras have 64 million, and Pillow warns from 89."""
 _SMALL_JPEG = 2**18
 """Bytes. A whole JPEG takes two bits for each 64 pixels, so one this short is within the limit."""
+_REDUCED = (
+    0,
+    cv2.IMREAD_REDUCED_GRAYSCALE_2,
+    cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    cv2.IMREAD_REDUCED_GRAYSCALE_8,
+)
+"""By the number of halvings. Despite their names, these flags leave the colours to others."""
 
 
 def _check_size(data: bytes) -> None:
@@ -31,7 +38,8 @@ def _check_size(data: bytes) -> None:
         raise InputError(f"the image has more than the limit of {MAX_PIXELS:,} pixels")
 
 
-def decode_image(data: bytes) -> Array:
+def decode_image(data: bytes, halvings: int = 0) -> Array:
+    """A JPEG is halved as it is decoded, up to three times, which saves time."""
     is_jpeg = data.startswith(b"\xff\xd8")
     if not is_jpeg or len(data) > _SMALL_JPEG:
         _check_size(data)
@@ -40,16 +48,17 @@ def decode_image(data: bytes) -> Array:
     image = None
     if data and not cut:
         with suppress(cv2.error):
-            image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+            flags = cv2.IMREAD_COLOR_RGB | _REDUCED[min(halvings, 3) * is_jpeg]
+            image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise InputError("the image is corrupt or cut short")
     return image
 
 
-def read_image(path: Path) -> Array:
+def read_image(path: Path, halvings: int = 0) -> Array:
     with about(path):
         try:
-            return decode_image(path.read_bytes())
+            return decode_image(path.read_bytes(), halvings)
         except OSError as error:
             raise InputError(error.strerror or str(error)) from None
 

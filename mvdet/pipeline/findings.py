@@ -41,7 +41,7 @@ def _left_out(pipeline: Pipeline, shot: Shot) -> Array:
 
 
 def find(pipeline: Pipeline, numbers: Array, with_occupancy: bool) -> Iterator[Finding]:
-    shots = pipeline.scene.footage.shots(numbers)
+    shots = pipeline.footage.shots(numbers)
     if isinstance(pipeline.method, ByFusion):
         for shot in shots:
             found = enumerate(pipeline.method.boxes_of(shot))
@@ -91,7 +91,7 @@ def join(pipeline: Pipeline, findings: Iterable[Finding], with_pictures: bool) -
 def _with_shots(
     pipeline: Pipeline, findings: Iterable[Finding], with_pictures: bool
 ) -> Iterator[tuple[Finding, Shot]]:
-    footage = recorded(pipeline.scene.footage, "shards=")
+    footage = recorded(pipeline.footage, "shards=")
     if with_pictures:
         own, wanted = tee(findings)
         for shot in footage.shots(int(finding["number"]) for finding in wanted):
@@ -118,7 +118,7 @@ def _boxes(table: Array) -> Boxes:
 
 
 def _decoded(pipeline: Pipeline, shot: Shot) -> Shot:
-    return shot if shot.images else next(pipeline.scene.footage.shots([shot.number]), shot)
+    return shot if shot.images else next(pipeline.footage.shots([shot.number]), shot)
 
 
 def _thumbnails(pipeline: Pipeline, finding: Finding, shot: Shot) -> dict[int, Array]:

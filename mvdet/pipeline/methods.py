@@ -1,6 +1,6 @@
 """The two ways to find people on the floor. Each turns shots into frames with no identities."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -12,6 +12,7 @@ from mvdet.fusion.fixtures import Fixtures
 from mvdet.fusion.people import Fuser
 from mvdet.fusion.sightings import Sightings
 from mvdet.geometry.grid import FloorMask
+from mvdet.geometry.rig import Rig
 from mvdet.models.card import ModelCard
 from mvdet.pipeline.detector import Detector
 from mvdet.pipeline.settings import PipelineSettings
@@ -35,6 +36,12 @@ def after(frame: Frame, stage: str, people: Detections) -> Frame:
     return replace(frame, people=people, stages=frame.stages | {stage: views})
 
 
+class _SceneDetector(Detector):
+    def _rig_for(self, images: Sequence[Array | None]) -> Rig:
+        """The scene's own, though its pictures may have been decoded smaller."""
+        return self.rig
+
+
 class ByModel:
     def __init__(
         self, scene: Scene, settings: PipelineSettings, model: ModelCard, scoring: bool
@@ -42,7 +49,7 @@ class ByModel:
         self.threshold = settings.threshold or model.threshold
         self._scoring = scoring
         lowest = min(self.threshold, THRESHOLDS[0]) if scoring else self.threshold
-        self._detector = Detector(
+        self._detector = _SceneDetector(
             model,
             scene.site,
             lowest,
@@ -52,6 +59,7 @@ class ByModel:
             settings.every_cell,
         )
         self.grid = self._detector.grid
+        self.canvas = self._detector.geometry.canvas
         self.gives_heights = model.gives_boxes
 
     def check(self, numbers: Array) -> None:

@@ -12,7 +12,8 @@ import numpy as np
 from mvdet.detections import Array, Event, Frame
 from mvdet.errors import InputError
 from mvdet.footage import Shot, date_at
-from mvdet.footage.recording import Recording
+from mvdet.footage.full_size import FullSize
+from mvdet.footage.recording import Recording, recorded
 from mvdet.formats.results import as_stored
 from mvdet.geometry.camera import Camera, size_of
 from mvdet.models.loading import load_model
@@ -55,6 +56,11 @@ class Pipeline:
         )
         self.refiner = Refiner(scene, chosen.refine, chosen.device) if chosen.refine else None
         self.floor = self.refiner.floor if self.refiner else None
+        self.footage = footage = scene.footage
+        """As the steps read it. Only the refiner's masks and the 2D detector need every pixel."""
+        may_reduce = chosen.precision == "auto" and not self.refiner
+        if may_reduce and isinstance(self.method, ByModel) and isinstance(footage, Recording):
+            self.footage = footage.reduced(self.method.canvas.halvings)
         self._backdrops = model.backdrops_for(scene.rig) if model else {}
         self.reset()
 
@@ -65,7 +71,8 @@ class Pipeline:
         self.method.reset()
         self.tracker: Tracker | None = None
         if settings.track:
-            self.tracker = Tracker(settings.tracker, len(scene.rig), scene.site.contains)
+            sizes = [camera.size for camera in scene.rig]
+            self.tracker = Tracker(settings.tracker, sizes, scene.site.contains)
         self.counter = EventCounter(scene, settings.tracker.max_gap)
         self.watch = FaultWatch(scene.site, self._backdrops) if settings.watch_cameras else None
         self._next_number = 0
@@ -94,9 +101,12 @@ class Pipeline:
         numbers = self.select()
         self.reset()
         last = numbers[-1] if isinstance(numbers, np.ndarray) else None
-        for frame in self.run(self.scene.footage.shots(numbers)):
-            is_last = frame.number == last
-            yield replace(frame, events=[*frame.events, *self.close()]) if is_last else frame
+        for frame in self.run(self.footage.shots(numbers)):
+            events = [*frame.events, *self.close()] if frame.number == last else frame.events
+            images = frame.images
+            if isinstance(self.footage, Recording):
+                images = FullSize(recorded(self.scene.footage, "a Pipeline"), frame.number, images)
+            yield replace(frame, events=events, images=images)
 
     def __call__(self, images: Sequence[Array | None], time: float | None = None) -> Frame:
         """One RGB array per camera, in the scene's order; None for a camera that is down.

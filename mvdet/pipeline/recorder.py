@@ -87,7 +87,7 @@ class Recorder:
             if frames_of:
                 frames = frames_of(numbers)
             else:
-                frames = self._pipeline.run(scene.footage.shots(numbers))
+                frames = self._pipeline.run(self._pipeline.footage.shots(numbers))
             try:
                 for frame in tqdm(frames, "Finding people", total, leave=False, disable=None):
                     with uninterrupted():
@@ -151,7 +151,8 @@ class _Sinks(ExitStack):
         scene = pipeline.scene
         self._settings = settings
         self._out = out
-        self.stopped = StoppedRun(out, scene, settings.tracker.max_gap) if resume else None
+        as_read = replace(scene, footage=pipeline.footage)
+        self.stopped = StoppedRun(out, as_read, settings.tracker.max_gap) if resume else None
         last = self.stopped.last if self.stopped else None
         columns = (resume and results.stored_columns(out)) or _columns(pipeline)
         _write_maps(pipeline, settings, out)

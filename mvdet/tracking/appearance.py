@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from mvdet.detections import Array
+from mvdet.geometry.camera import Size
 
 _ROWS = np.array([0.22, 0.29, 0.36, 0.42, 0.54, 0.58, 0.62, 0.66], np.float32)
 """Four on the torso and four on the thighs. Heads and shins miss the box's middle too often."""
@@ -37,8 +38,8 @@ class Looks(NamedTuple):
         return Looks(self.colours[people], self.weights[people])
 
 
-def describe(images: Sequence[Array | None], boxes: Array) -> Looks:
-    """From (N, V, 4) boxes."""
+def describe(images: Sequence[Array | None], boxes: Array, sizes: Sequence[Size]) -> Looks:
+    """From (N, V, 4) boxes in pictures of those `sizes`. The `images` may be smaller."""
     colours = np.zeros((*boxes.shape[:2], FEATURES), np.float32)
     weights = np.zeros(boxes.shape[:2], np.float32)
     for view, image in enumerate(images):
@@ -47,8 +48,9 @@ def describe(images: Sequence[Array | None], boxes: Array) -> Looks:
             continue
         left, top, right, bottom = boxes[seen, view].astype(np.float32).T[..., None]
         width, height = right - left, bottom - top
-        u = np.tile(left + width * _COLUMNS, len(_ROWS))
-        v = np.repeat(top + height * _ROWS, len(_COLUMNS), axis=1)
+        zoom = image.shape[1] / sizes[view][0]
+        u = zoom * np.tile(left + width * _COLUMNS, len(_ROWS))
+        v = zoom * np.repeat(top + height * _ROWS, len(_COLUMNS), axis=1)
         pixels = cv2.remap(image, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         # The square root spreads out the dark clothes that most people wear.
         bands = np.sqrt(pixels, dtype=np.float32).transpose(0, 2, 1) @ _BANDS
@@ -58,7 +60,7 @@ def describe(images: Sequence[Array | None], boxes: Array) -> Looks:
         middle = (left + right) / 2
         in_front = (bottom < bottom.T) & (top + 0.5 * height > top.T)
         in_front &= np.abs(middle.T - middle) < _BODY_REACH * width.T + _SAMPLES_REACH * width
-        whole = (bottom < image.shape[0]) & (left > 0) & (right < image.shape[1])
+        whole = (bottom < sizes[view][1]) & (left > 0) & (right < sizes[view][0])
         if_in_sight = np.where(whole[:, 0], 1, _WEIGHT_IF_CLIPPED)
         weights[seen, view] = np.where(in_front.any(axis=1), _WEIGHT_IF_HIDDEN, if_in_sight)
     return Looks(colours, weights)

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from mvdet.detections import Array, Detections
 from mvdet.errors import InputError
+from mvdet.geometry.camera import Size
 from mvdet.tracking.appearance import FEATURES, Looks, describe, difference
 from mvdet.tracking.settings import TrackerSettings
 
@@ -87,19 +88,19 @@ class _Tracks:
 
 class Tracker:
     def __init__(
-        self, settings: TrackerSettings, views: int, inside: Callable[[Array], Array]
+        self, settings: TrackerSettings, sizes: Sequence[Size], inside: Callable[[Array], Array]
     ) -> None:
-        """`inside` tells which of (N, 2) positions lie in the area."""
+        """`sizes` are the cameras'. `inside` tells which of (N, 2) positions lie in the area."""
         self.settings = settings
-        self.views = views
+        self.sizes = sizes
         self.inside = inside
         self.next_id = 1
         self.time: float | None = None
         self.tracks = self._start(np.empty((0, 2)), np.empty(0, int), self._blind(0), 0)
 
     def _blind(self, count: int) -> Looks:
-        colours = np.zeros((count, self.views, FEATURES), np.float32)
-        return Looks(colours, np.zeros((count, self.views), np.float32))
+        colours = np.zeros((count, len(self.sizes), FEATURES), np.float32)
+        return Looks(colours, np.zeros((count, len(self.sizes)), np.float32))
 
     @staticmethod
     def _start(xy: Array, ids: Array, looks: Looks, time: float) -> _Tracks:
@@ -189,7 +190,7 @@ class Tracker:
     def looks(self, people: Detections, images: Sequence[Array | None]) -> Looks:
         if people.boxes is None or not self.settings.appearance:
             return self._blind(len(people))
-        return describe(images, people.boxes)
+        return describe(images, people.boxes, self.sizes)
 
     def _correct(self, rows: Array, xy: Array, time: float) -> None:
         """The Kalman update, for a measurement of the position alone."""

@@ -31,7 +31,7 @@ def score_frames(
         precision=precision,
         other_site=True,
     )
-    frames = pipeline.run(pipeline.scene.footage.shots(numbers))
+    frames = pipeline.run(pipeline.footage.shots(numbers))
     progress = tqdm(frames, "Testing", len(numbers), leave=False, disable=None)
     return evaluate_frames(progress, scene, numbers).metrics | {"threshold": model.threshold}
 

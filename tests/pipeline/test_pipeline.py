@@ -1,14 +1,18 @@
 """`Pipeline`, against the command that is built on it."""
 
+import copy
 import json
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from helpers import in_subprocess, mvdet, rows, save_scene, write_box_files
 
 from mvdet import Crossing, InputError, Pipeline, Scene, Stay, detect
+from mvdet.evaluation.clear import match_points
+from mvdet.formats.images import read_image, write_image
 from mvdet.pipeline.recorder import Recorder
 from mvdet.pipeline.settings import DetectSettings
 
@@ -101,3 +105,29 @@ def test_detect_with_no_folder_gives_only_the_totals(content, checkpoint):
     totals = detect(content, checkpoint=checkpoint, start=95)
     assert (totals.frames, totals.peak) == (5, 4)
     assert not list(Path().iterdir())
+
+
+def test_large_jpegs_are_decoded_smaller_and_all_else_is_as_at_full_size(site, checkpoint):
+    content = site.content()
+    for camera in content["cameras"]:
+        folder = Path(camera["name"]).absolute()
+        for number in range(90, 96):
+            image = read_image(Path(camera["frames"], f"{number:06d}.jpg"))
+            write_image(folder / f"{number}.jpg", cv2.resize(image, (1280, 960)))
+        camera["frames"] = str(folder)
+    scene = Scene.load(content)
+    quick, full = (
+        Pipeline(scene, checkpoint=checkpoint, track=True, precision=precision)
+        for precision in ("auto", "fp32")
+    )
+    assert quick.footage.read(0, 90).shape[0] <= 240 and full.footage.read(0, 90).shape[0] == 960
+    for ours, theirs in zip(quick, full, strict=True):
+        np.testing.assert_array_equal(ours.images, theirs.images)
+        assert isinstance(copy.deepcopy(ours).images, list)
+        mine, other, _ = match_points(ours.people.xy, theirs.people.xy, 0.1)
+        assert len(mine) >= 3
+        assert np.nanmedian(np.abs(ours.people.boxes[mine] - theirs.people.boxes[other])) < 5
+    colours = [
+        p.tracker.tracks.colours[np.argsort(p.tracker.tracks.state[:, 0, 0])] for p in (quick, full)
+    ]
+    assert np.abs(colours[0] - colours[1]).mean() < 0.1 * np.abs(colours[1]).mean()

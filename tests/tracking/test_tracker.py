@@ -15,7 +15,9 @@ people = Detections.certain
 
 def tracker(views=1):
     return Tracker(
-        TrackerSettings.parse(defaults("detect")["tracker"]), views, Grid((-2, 9), (-2, 2)).contains
+        TrackerSettings.parse(defaults("detect")["tracker"]),
+        [(200, 100)] * views,
+        Grid((-2, 9), (-2, 2)).contains,
     )
 
 
