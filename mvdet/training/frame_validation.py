@@ -8,11 +8,13 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from mvdet.backends.torch_backend import TorchBackend
-from mvdet.detections import Array, Labels
+from mvdet.detections import Array, Detections, Labels
 from mvdet.evaluation.clear import THRESHOLDS, best_threshold
 from mvdet.footage.selection import spread
+from mvdet.geometry.person import MATCH_RADIUS
 from mvdet.models.geometry import ModelGeometry
 from mvdet.models.trained import TrainedModel
+from mvdet.runtime.settings import Precision
 from mvdet.training.data.scratch import ScratchFrames
 from mvdet.training.settings import Schedule
 from mvdet.training.task import Verdict
@@ -33,12 +35,19 @@ class FrameValidation:
         numbers = [number for number in frames.numbers if number in labels]
         self.labels = {n: labels[n] for n in spread(numbers, schedule.validation_frames)}
 
-    def validate(self, model: TrainedModel, device: torch.device, shard: slice) -> list[Any]:
-        backend = TorchBackend(model, self.geometry, device, self.precision)
+    def validate(
+        self,
+        model: TrainedModel,
+        device: torch.device,
+        shard: slice,
+        precision: Precision | None = None,
+    ) -> list[Any]:
+        backend = TorchBackend(model, self.geometry, device, precision or self.precision)
         results: list[Any] = []
         for number in list(self.labels)[shard]:
             logits = backend(self.frames.images(number))
             found = self.geometry.decode(logits, THRESHOLDS[0], model.spec.nms)
+            found = without_unsure(found, self.labels[number])
             results.append((number, found, None if results else logits))
         return results
 
@@ -57,6 +66,15 @@ class FrameValidation:
             threshold,
             picture.repeat(3, 0).repeat(3, 1),
         )
+
+
+def without_unsure(found: Detections, labels: Detections) -> Detections:
+    """Counted as false alarms, the people whom a teacher doubts would raise the threshold."""
+
+    def is_near(places: Array) -> Array:
+        return np.asarray((cdist(found.xy, places) <= MATCH_RADIUS).any(axis=1))
+
+    return found[is_near(labels.xy) | ~is_near(labels.ignore)]
 
 
 def heat(cells: Array, people: Array, sigma: float) -> Array:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import torch
 
 from mvdet.backends.int8 import GROUP, quantised
-from mvdet.backends.torch_backend import TorchBackend
 from mvdet.evaluation.clear import Counts, score_ground
 from mvdet.footage.selection import spread
 from mvdet.models.trained import TrainedModel
@@ -56,10 +55,6 @@ def is_as_accurate(rounded: Counts, exact: Counts) -> bool:
 
 
 def _counts(model: TrainedModel, validation: FrameValidation, device: torch.device) -> Counts:
-    geometry = validation.geometry
-    backend = TorchBackend(model, geometry, device, "auto")
-    found = {
-        n: geometry.decode(backend(validation.frames.images(n)), model.threshold, model.spec.nms)
-        for n in validation.labels
-    }
+    results = validation.validate(model, device, slice(None), "auto")
+    found = {number: people[people.score >= model.threshold] for number, people, _ in results}
     return score_ground(found, validation.labels)
