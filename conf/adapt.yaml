@@ -1,6 +1,6 @@
 defaults:
   - adapt_defaults
   - data: scene
-  - model: fast
+  - model: adapted
   - fusion: default
   - _self_

@@ -4,10 +4,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mvdet import Scene
+from mvdet.detections import Detections
 from mvdet.formats.checkpoint import read_checkpoint
 from mvdet.geometry.camera import apply_affine
 from mvdet.geometry.polygons import warp_boxes
@@ -16,7 +18,7 @@ from mvdet.models.geometry import ModelGeometry
 from mvdet.training.data.box_labels import with_boxes
 from mvdet.training.data.lighting import at_dusk, in_shadows
 from mvdet.training.data.views import Views
-from mvdet.training.frame_validation import FrameValidation
+from mvdet.training.frame_validation import FrameValidation, without_unsure
 from mvdet.training.frames import FrameTask
 from mvdet.training.multiview import train_multiview
 from mvdet.training.settings import AdaptSettings
@@ -126,3 +128,24 @@ def test_epochs_are_added_while_the_validation_improves(scene, monkeypatch, rise
     last = read_checkpoint(Path("out/last.ckpt"))
     assert len(modas) == validations and last["global_step"] == validations + 2
     assert last["lr_schedulers"][0]["_last_lr"] == [0]
+
+
+def test_a_place_that_the_teacher_doubts_is_no_false_alarm():
+    labels = replace(Detections.certain([[0, 0]]), ignore=np.array([[0.3, 0], [5, 0]]))
+    found = Detections.certain([[0.2, 0], [5.4, 0], [5.6, 0]])
+    assert without_unsure(found, labels).xy[:, 0].tolist() == [0.2, 5.6]
+    assert len(without_unsure(found, Detections())) == 3
+
+
+@pytest.mark.parametrize(("weights", "is_fixed"), [("pretrained", True), ("random", False)])
+def test_adapt_keeps_a_stem_fixed_if_it_has_learnt_something(scene, weights, is_fixed):
+    brief = {"trainer.epochs": 1, "trainer.steps_per_epoch": 2, "model.widths": None}
+    small = {"model.input_size": [64, 48], "model.cell": 0.5}
+    recipe = AdaptSettings.compose({"weights": weights, **brief, **small})
+    few = replace(scene, read_labels=lambda: {n: scene.labels[n] for n in range(5)})
+    before = start_model(recipe.model, scene.rig.names, weights, None, recipe.trainer, recipe.seed)
+    after, _ = train_multiview(few, recipe, None, Path("out"))
+    old, new = (model.network.sampler.trunk.layers.state_dict() for model in (before, after))
+    for name in ("conv1.weight", "bn1.running_mean"):
+        assert torch.equal(old[name], new[name]) == is_fixed
+    assert not torch.equal(old["layer1.0.conv1.weight"], new["layer1.0.conv1.weight"])
