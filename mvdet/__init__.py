@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 
 # ONNX Runtime would report its use to its makers. It reads this once, when it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# The hub's client fails on a timeout that does not fit 32 bits as milliseconds.
+_LONGEST_WAIT = 2**31 // 1000 - 1
+if (_wait := os.environ.get("HF_HUB_ETAG_TIMEOUT", "")).isdecimal():
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(_wait), _LONGEST_WAIT))
 
 _HOMES = {
     "Scene": "scene",

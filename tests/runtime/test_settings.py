@@ -1,7 +1,9 @@
 """One definition of each setting, for Python and for Hydra."""
 
+import sys
+
 import pytest
-from helpers import defaults
+from helpers import defaults, in_subprocess
 
 from mvdet import InputError
 from mvdet.commands.catalogue import COMMANDS
@@ -49,3 +51,9 @@ def test_a_group_keeps_the_defaults_that_are_not_given():
 def test_wrong_settings_are_named(given, words):
     with pytest.raises(InputError, match=words):
         DetectSettings.compose(given)
+
+
+def test_an_endless_wait_for_the_hub_is_cut_to_one_that_a_socket_takes(monkeypatch):
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1500000000")
+    script = "import mvdet, os; print(os.environ['HF_HUB_ETAG_TIMEOUT'])"
+    assert 86400 < int(in_subprocess("-c", script, start=[sys.executable])) < 2**31 / 1000
