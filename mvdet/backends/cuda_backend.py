@@ -74,7 +74,7 @@ class CudaBackend(TorchBackend):
         reduced = [self.geometry.canvas.reduce(view, image) for view, image in pictures.items()]
         pinned = torch.empty(sum(i.size for i in reduced), dtype=torch.uint8, pin_memory=True)
         np.concatenate(reduced, axis=None, out=pinned.numpy())
-        with self._uploads:
+        with torch.cuda.stream(self._uploads):
             return pinned.to(self.device), tuple(image.shape[1::-1] for image in reduced)
 
     @torch.inference_mode()
