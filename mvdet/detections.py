@@ -85,6 +85,14 @@ class Boxes(Rows):
     """(M, 4) regions of a labelled image in which nothing counts, such as crowds."""
 
     @classmethod
+    def from_table(cls, table: Array) -> Self:
+        return cls(table[:, :4], table[:, 4])
+
+    def table(self) -> Array:
+        """(N, 5): the corners and the score, for storing."""
+        return np.column_stack([self.xyxy, self.score])
+
+    @classmethod
     def certain(cls, xyxy: Any, ids: Any = None) -> Self:
         corners = np.asarray(xyxy, float).reshape(-1, 4)
         return cls(corners, np.ones(len(corners)), None if ids is None else np.asarray(ids, int))

@@ -45,7 +45,7 @@ def find(pipeline: Pipeline, numbers: Array, with_occupancy: bool) -> Iterator[F
     if isinstance(pipeline.method, ByFusion):
         for shot in shots:
             found = enumerate(pipeline.method.boxes_of(shot))
-            tables = {v: np.column_stack([b.xyxy, b.score]) for v, b in found if b is not None}
+            tables = {v: b.table() for v, b in found if b is not None}
             yield {"number": np.array(shot.number), **_group("boxes", tables)}
     else:
         yield from _by_model(pipeline, shots, with_occupancy)
@@ -105,16 +105,9 @@ def _with_shots(
 def _fused(pipeline: Pipeline, finding: Finding, shot: Shot) -> Frame:
     assert isinstance(pipeline.method, ByFusion)
     shot = pipeline.watch(shot) if pipeline.watch else shot
-    tables = _of_group(finding, "boxes")
-    found = [
-        None if image is None or (table := tables.get(str(view))) is None else _boxes(table)
-        for view, image in enumerate(shot.images)
-    ]
+    boxes = {int(view): Boxes.from_table(t) for view, t in _of_group(finding, "boxes").items()}
+    found = [None if image is None else boxes.get(view) for view, image in enumerate(shot.images)]
     return pipeline.finish(shot, pipeline.method.fuse(shot, found, pipeline.floor))
-
-
-def _boxes(table: Array) -> Boxes:
-    return Boxes(table[:, :4], table[:, 4])
 
 
 def _decoded(pipeline: Pipeline, shot: Shot) -> Shot:

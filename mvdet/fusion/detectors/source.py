@@ -94,9 +94,6 @@ class _Network:
         return found
 
     def _kept(self, key: bytes, image: Array, find: Callable[[], Boxes]) -> Boxes:
-        def compute() -> Array:
-            found = find()
-            return np.column_stack([found.xyxy, found.score])
-
-        table = self._cache.get(key, image, compute) if self._cache else compute()
-        return Boxes(table[:, :4], table[:, 4])
+        if not self._cache:
+            return find()
+        return Boxes.from_table(self._cache.get(key, image, lambda: find().table()))
