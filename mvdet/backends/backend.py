@@ -48,6 +48,7 @@ class Backend:
         self.order = model.view_order(geometry.site.rig)
         self._every_cell = every_cell
         self._floor_search = lru_cache(maxsize=4)(self._plan_search)
+        self._planning = threading.Lock()
         self._own = threading.local()
 
     def borrowed_threads(self) -> AbstractContextManager[int]:
@@ -100,7 +101,8 @@ class Backend:
     def _maps(self, inputs: Inputs) -> Maps:
         """Some camera is up."""
         encoded = self._encode(inputs.pixels)
-        search = self._floor_search(inputs.up)
+        with self._planning:  # Else each scorer would make the first plan, in its own memory.
+            search = self._floor_search(inputs.up)
         return Maps(search(partial(self._classify, encoded), self._smooth), encoded, inputs.up)
 
     def run(self, inputs: Inputs) -> Maps:
