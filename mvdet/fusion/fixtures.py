@@ -80,10 +80,8 @@ class _InOneView:
         known = _boxes_of(self._figures)
         is_own = box_iou(known, boxes.xyxy) >= _SAME_BOX
         is_in_front = (box_intersection(known, boxes.xyxy) > 0) & ~is_own
-        rows = zip(self._figures, is_own, is_in_front, strict=True)
-        stays = np.array(
-            [_stays(f, image, time, any(own), any(front)) for f, own, front in rows], bool
-        )
+        rows = zip(self._figures, is_own.any(axis=1), is_in_front.any(axis=1), strict=True)
+        stays = np.array([_stays(f, image, time, own, front) for f, own, front in rows], bool)
         self._figures = [f for f, kept in zip(self._figures, stays, strict=True) if kept]
         is_early = time - self._start <= _THE_START
         needed_age = _STILL_FROM_THE_START if is_early else _STILL_SINCE_IT_CAME
@@ -95,6 +93,8 @@ def _stays(
     figure: _Figure, image: Array, time: float, is_detected: bool, is_behind_someone: bool
 ) -> bool:
     """It ages only while it is detected, since the floor that a faint person left looks alike."""
+    if not (is_detected or figure.age):  # Most boxes are of people who have walked on.
+        return False
     patch = _patch(image, figure.box)
     is_alike = np.vdot(patch, figure.patch) >= _ALIKE
     figure.is_stirring = not (is_alike or is_behind_someone)
@@ -115,9 +115,9 @@ def _patch(image: Array, box: Array) -> Array:
     region = image[top:bottom, left:right]
     if not region.size:
         return np.zeros((*_PATCH[::-1], 3), np.float32)
-    patch = cv2.resize(region, _PATCH, interpolation=cv2.INTER_AREA).astype(np.float32)
-    return _unit(patch - patch.mean(axis=(0, 1)))
+    patch = cv2.resize(region, _PATCH, interpolation=cv2.INTER_AREA)
+    return _unit(patch - np.array(cv2.mean(patch)[:3], np.float32))
 
 
 def _unit(patch: Array) -> Array:
-    return patch / max(float(np.linalg.norm(patch)), 1e-6)
+    return patch / max(cv2.norm(patch), 1e-6)
