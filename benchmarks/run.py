@@ -1,18 +1,15 @@
 """Time the baseline B and the product in one run, and print ratios and peak memory.
 
-    python benchmarks/run.py --data DIR                 everything; DIR has terrace/, wildtrack/
-    python benchmarks/run.py --data DIR terrace large   some groups
+    python -m benchmarks.run --data DIR                 everything; DIR has terrace/, wildtrack/
+    python -m benchmarks.run --data DIR terrace large   some groups
 
 Scenes and checkpoints are kept in --work, and made when they are missing.
 """
 
 import argparse
-import contextlib
-import io
 import json
 import multiprocessing
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,46 +21,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scenes import as_videos, large_scene, ring_scene, wildtrack_rig
 
+from benchmarks.scenes import as_videos, large_scene, ring_scene, wildtrack_rig
+from benchmarks.timing import against, baseline, command, median_time
 from mvdet import load_dataset
-from mvdet.commands.entry import main as mvdet
 from mvdet.detections import Boxes, Detections, Frame
 
 Case = tuple[Any, ...]
 """A name, a function that returns seconds, and its arguments."""
-
-
-def median_time(function: Callable[[], object], repeats: int) -> float:
-    function()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def baseline() -> float:
-    """ResNet-18 up to layer3, on 7x3x720x1280, in fp32. Every peer runs at least that."""
-    import torch
-    from torchvision.models import resnet18
-
-    trunk = torch.nn.Sequential(*list(resnet18().children())[:7]).eval()
-    batch = torch.rand(7, 3, 720, 1280)
-    with torch.no_grad():
-        return median_time(lambda: trunk(batch), 3)
-
-
-def command(*arguments: object) -> float:
-    start = time.perf_counter()
-    with (
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()) as errors,
-    ):
-        if mvdet([*map(str, arguments), "overwrite=true"]):
-            raise SystemExit(errors.getvalue())
-    return time.perf_counter() - start
 
 
 def start_up(*arguments: str) -> float:
@@ -196,7 +161,8 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
     terrace = "data=terrace", f"data.path={data / 'terrace'}"
     small = f"checkpoint={work / 'terrace/model.ckpt'}"
     if group in ("terrace", "scaling"):
-        yield from trained(work / "terrace", "train", "experiment=terrace", terrace[1])
+        with tempfile.TemporaryDirectory() as cache:
+            yield from trained(work / "terrace", "adapt", *terrace, f"detector.cache={cache}")
     if group == "terrace":
         yield "--help, whole", start_up, "--help"
         yield "import torch, torchvision", in_python, "-c", "import torch, torchvision"
@@ -227,12 +193,13 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
         scene = large_scene(data, work / "large-scene")
         checkpoint = work / "large/model.ckpt"
         line = f"checkpoint={checkpoint}", f"data.path={scene}"
-        yield from trained(work / "large", "train", "experiment=scene", line[1], "model.cell=0.1")
+        recipe = "experiment=scene", "model=adapted", "model.cell=0.1"
+        yield from trained(work / "large", "train", *recipe, line[1])
         yield "large, detect", per_frame, "detect", *line, "start=1400"
         yield from exported(work / "large", *line)
         onnx = f"checkpoint={work / 'large/model.onnx'}"
         yield "large, detect, exported", per_frame, "detect", onnx, line[1], "start=1400"
-        yield "large, detect in fp32", per_frame, "detect", *line, "start=1700", "precision=fp32"
+        yield "large, detect in fp32", per_frame, "detect", *line, "start=1850", "precision=fp32"
         yield (
             "large, detect from H.264",
             per_frame,
@@ -273,9 +240,6 @@ def cases(group: str, data: Path, work: Path) -> Iterator[Case]:
         for name, counts in sizes.items():
             for count in counts:
                 yield f"{name}, {count} people", part, name, data, scene, count
-    if group == "adapt":
-        with tempfile.TemporaryDirectory() as cache:
-            yield from trained(work / "adapted", "adapt", *terrace, f"detector.cache={cache}")
 
 
 def _measured(function: Callable[..., float], *arguments: object) -> tuple[float, float]:
@@ -294,7 +258,7 @@ def isolated(*case: Any) -> tuple[float, float]:
 
 
 def main() -> None:
-    groups = ["terrace", "large", "scaling", "parts", "adapt"]
+    groups = ["terrace", "large", "scaling", "parts"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -309,7 +273,7 @@ def main() -> None:
     for group in given.groups or groups:
         for name, *case in cases(group, given.data.resolve(), given.work.resolve()):
             seconds, gigabytes = isolated(*case)
-            ratio = f"B/{unit / seconds:.1f}" if seconds < unit else f"{seconds / unit:.1f} B"
+            ratio = against(seconds, unit)
             print(
                 f"{name:42} {1000 * seconds:10.1f} ms {ratio:>10} {gigabytes:6.2f} GB", flush=True
             )
