@@ -80,7 +80,7 @@ class _InOneView:
         known = _boxes_of(self._figures)
         is_own = box_iou(known, boxes.xyxy) >= _SAME_BOX
         is_in_front = (box_intersection(known, boxes.xyxy) > 0) & ~is_own
-        rows = zip(self._figures, is_own.any(axis=1), is_in_front.any(axis=1), strict=True)
+        rows = zip(self._figures, *np.any([is_own, is_in_front], axis=2).tolist(), strict=True)
         stays = np.array([_stays(f, image, time, own, front) for f, own, front in rows], bool)
         self._figures = [f for f, kept in zip(self._figures, stays, strict=True) if kept]
         is_early = time - self._start <= _THE_START
