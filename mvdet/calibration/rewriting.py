@@ -146,16 +146,22 @@ def _into_the_corner(people: Array) -> Similarity:
     return replace(turn, shift=complex(*(_MARGIN - turn(people).min(axis=0))))
 
 
-def _area(given: dict[str, Any] | None, people: Array, cameras: list[Camera]) -> dict[str, Any]:
+def _area(given: Any, people: Array, cameras: list[Camera]) -> Any:
     """The user's own, unless a new camera sees none of it."""
     corners = np.array([people.min(axis=0) - _MARGIN, people.max(axis=0) + _MARGIN]).round(1) + 0
     if given:
-        own = Grid(tuple(given["x"]), tuple(given["y"]))
+        own = _grid(given)
         if Cylinders.project(cameras, own.coarse().centres).visible.any(axis=0).all():
             return given
         corners = np.vstack([corners, np.column_stack([own.x, own.y])])
     low, high = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     return {"x": [low[0], high[0]], "y": [low[1], high[1]]}
+
+
+def _grid(area: Any) -> Grid:
+    if isinstance(area, list):
+        return Grid.around(np.array(area))
+    return Grid(tuple(area["x"]), tuple(area["y"]))
 
 
 def _on_new_axes(keys: dict[str, Any], before: dict[str, Any], rig: Rig) -> list[str]:
@@ -168,7 +174,7 @@ def _on_new_axes(keys: dict[str, Any], before: dict[str, Any], rig: Rig) -> list
         "Floor `points` would keep your own axes."
     ]
     log.warning("%s", notes[0])
-    site = Site(rig, Grid(tuple(keys["area"]["x"]), tuple(keys["area"]["y"])))
+    site = Site(rig, _grid(keys["area"]))
     for kind in ("zones", "lines"):
         for name, shape in before.get(kind, {}).items():
             one = {name: np.array(shape)}

@@ -5,12 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import cv2
 import numpy as np
 
 from mvdet.detections import Array
 from mvdet.errors import InputError
 
 MAX_CELLS = 4_000_000
+_POLYGON_CELLS = 1_000_000
+"""Of a polygon's mask. Its edge is then true to 1 cm in a room, and to 10 cm over a hectare."""
+_FRACTION_BITS = 4
+"""Of the corners that OpenCV is given."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,16 @@ class Grid:
                 f"{self.cells:,} cells, and the limit is {MAX_CELLS:,}. The area is in metres, "
                 "whatever `units` says; make it smaller, or raise model.cell"
             )
+
+    @classmethod
+    def around(cls, xy: Array) -> Self:
+        """The smallest that holds (N, 2) positions."""
+        x, y = zip(xy.min(axis=0).tolist(), xy.max(axis=0).tolist(), strict=True)
+        return cls(x, y)
+
+    @property
+    def corners(self) -> Array:
+        return np.column_stack([np.repeat(self.x, 2), [*self.y, *self.y[::-1]]])
 
     @property
     def origin(self) -> Array:
@@ -86,6 +101,14 @@ class FloorMask:
 
     grid: Grid
     mask: Array
+
+    @classmethod
+    def of_polygon(cls, corners: Array) -> Self:
+        grid = Grid.around(corners).coarse(_POLYGON_CELLS)
+        mask = np.zeros(grid.shape, np.uint8)
+        fine = np.rint(grid.index(corners)[:, ::-1] * 2**_FRACTION_BITS).astype(np.int32)
+        cv2.fillPoly(mask, [fine], (1,), shift=_FRACTION_BITS)
+        return cls(grid, mask.view(bool))
 
     def contains(self, xy: Array) -> Array:
         last = np.array(self.grid.shape) - 1

@@ -43,7 +43,9 @@ def of_scene(scene: Scene) -> dict[str, str]:
         "the scene's test split": _of(str(scene.test_frames)),
     }
     if not isinstance(scene.site, UncalibratedSite):
-        facts["the scene's area"] = _of(scene.site.grid.x, scene.site.grid.y)
+        site = scene.site
+        polygon = [] if site.polygon is None else [site.polygon]
+        facts["the scene's area"] = _of(site.grid.x, site.grid.y, *polygon)
     footage = scene.footage
     if isinstance(footage, Recording):
         rates = np.round(footage.rates, 2)

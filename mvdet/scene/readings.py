@@ -130,7 +130,7 @@ class _Rigs:
     def __init__(self, scene: SceneFile, written: Sequence[Written]) -> None:
         self.scene = scene
         self.written = written
-        self.area = Grid(scene.area.x, scene.area.y) if scene.area else None
+        self.area = scene.grid
 
     def cameras(self, written: Sequence[Written]) -> list[Camera]:
         cameras = []
@@ -228,7 +228,7 @@ def build_site(scene: SceneFile, written: Sequence[Written]) -> Site:
             check_ignored(camera)
     try:
         rig = rigs.upright(written)
-        site = Site(rig, rigs.area) if rigs.area else _site_of_all_floor(rig)
+        site = _site_of(rig, scene)
     except RigError as fault:
         singly = range(len(written)) if 1 < len(written) <= _MOST_TRIED_SINGLY else ()
         best = rigs.best_guess([None], units=True) or rigs.best_guess(singly, units=True)
@@ -240,7 +240,11 @@ def build_site(scene: SceneFile, written: Sequence[Written]) -> Site:
     return site
 
 
-def _site_of_all_floor(rig: Rig) -> Site:
+def _site_of(rig: Rig, scene: SceneFile) -> Site:
+    if isinstance(scene.area, list):
+        return Site.within(rig, np.array(scene.area))
+    if scene.grid:
+        return Site(rig, scene.grid)
     floor = default_area(rig)
     return Site(rig, Grid(floor.grid.x, floor.grid.y), floor)
 

@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import (
     BeforeValidator,
+    Discriminator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
+    Tag,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -23,6 +25,8 @@ from mvdet.errors import InputError, about
 from mvdet.formats.cells import as_float
 from mvdet.formats.yaml_text import read_yaml
 from mvdet.geometry.conventions import Axes, Axis, Pose
+from mvdet.geometry.grid import Grid
+from mvdet.geometry.polygons import points_in
 from mvdet.runtime.settings import Settings
 
 T = TypeVar("T")
@@ -106,6 +110,12 @@ class Rectangle(Settings):
     y: Point
 
 
+Area = Annotated[
+    Annotated[Rectangle, Tag("rectangle")] | Annotated[Polygon, Tag("polygon")],
+    Discriminator(lambda value: "polygon" if isinstance(value, list) else "rectangle"),
+]
+
+
 class Floor(Settings):
     """Three points of the floor, in the calibration's own coordinates."""
 
@@ -123,7 +133,7 @@ class SceneFile(_Entry):
     scale: PositiveFloat | None = None
     scale_from: AnyCase[Literal["people"]] | None = None
     floor: Floor | None = None
-    area: Rectangle | None = None
+    area: Area | None = None
     fps: Rate | None = None
     start_time: Annotated[datetime, BeforeValidator(_date)] | None = None
     labels: str | None = None
@@ -138,6 +148,20 @@ class SceneFile(_Entry):
                 "`floor_axes` names two different axes, and takes the place of `floor`"
             )
         return self
+
+    @field_validator("area")
+    @classmethod
+    def _has_an_inside(cls, area: Any) -> Any:
+        if isinstance(area, list) and not len(points_in(np.array(area))):
+            raise ValueError("its corners lie on one line")
+        return area
+
+    @property
+    def grid(self) -> Grid | None:
+        """Over the area, if one is given."""
+        if isinstance(self.area, list):
+            return Grid.around(np.array(self.area))
+        return Grid(self.area.x, self.area.y) if self.area else None
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import NoReturn, Self
 
 from mvdet.detections import Array
 from mvdet.errors import InputError
@@ -23,6 +23,12 @@ class Site:
     """The part of the grid that counts, where that is not all of it."""
     cell_boxes: Array | None = None
     """(cells, V, 4): a data set's own rectangles for the cells of `grid`."""
+    polygon: Array | None = None
+    """The corners of `floor`, where it was given by them."""
+
+    @classmethod
+    def within(cls, rig: Rig, polygon: Array) -> Self:
+        return cls(rig, Grid.around(polygon), FloorMask.of_polygon(polygon), polygon=polygon)
 
     def __post_init__(self) -> None:
         check_heights(self.rig)
