@@ -122,7 +122,8 @@ class Crossing(NamedTuple):
     frame: int
     time: float
     direction: str
-    """"left" or "right": the side reached, looking from the line's first point to its second."""
+    """The scene's name for it. By default "left" or "right": the side reached, looking from the
+    line's first point to its second."""
 
 
 Event: TypeAlias = Stay | Crossing

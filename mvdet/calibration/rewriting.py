@@ -177,7 +177,7 @@ def _on_new_axes(keys: dict[str, Any], before: dict[str, Any], rig: Rig) -> list
     site = Site(rig, _grid(keys["area"]))
     for kind in ("zones", "lines"):
         for name, shape in before.get(kind, {}).items():
-            one = {name: np.array(shape)}
+            one = {name: np.array(shape if kind == "zones" else shape["ends"])}
             try:
                 check_shapes(site, *((one, {}) if kind == "zones" else ({}, one)))
             except RigError:

@@ -25,6 +25,7 @@ class FloorPlan:
     cameras: Sequence[str] = ()
     zones: Mapping[str, Array] = field(default_factory=dict)
     lines: Mapping[str, Array] = field(default_factory=dict)
+    directions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     caveat: str | None = None
 
     @classmethod
@@ -35,6 +36,7 @@ class FloorPlan:
             scene.rig.names,
             scene.zones,
             scene.lines,
+            scene.directions,
             scene.caveat,
         )
 

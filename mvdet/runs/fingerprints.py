@@ -36,7 +36,8 @@ def of_scene(scene: Scene) -> dict[str, str]:
     # At one size, since a stream's is not known while it is down.
     cameras = [camera.resized((1000, 1000)) for camera in scene.site.cameras]
     calibrations = [(c.name, c.K, c.R, c.centre, astuple(c.lens), *c.ignore) for c in cameras]
-    shapes = [*scene.zones.items(), *scene.lines.items()]
+    shapes: list[tuple[str, object]] = [*scene.zones.items(), *scene.lines.items()]
+    shapes += [names for names in scene.directions.values() if names != ("left", "right")]
     facts = {
         "the scene's cameras": _of(*(part for parts in calibrations for part in parts)),
         "the scene's zones and lines": _of(*(part for parts in shapes for part in parts)),

@@ -63,7 +63,7 @@ class SceneReader:
             self.source = {"_target_": READER, "path": os.fspath(source)}
             self.source["labels"] = os.fspath(labels) if labels else None
         self.zones = {name: np.array(shape) for name, shape in self.content.zones.items()}
-        self.lines = {name: np.array(ends) for name, ends in self.content.lines.items()}
+        self.lines = {name: np.array(line.ends) for name, line in self.content.lines.items()}
 
     def beside(self, text: str) -> Path:
         return _path(self._file.parent if self._file else Path(), text)

@@ -90,6 +90,13 @@ class Scene:
         return self.site.rig
 
     @property
+    def directions(self) -> dict[str, tuple[str, str]]:
+        """For each line, what a crossing to its left and to its right is called."""
+        entries = self.reader.content.lines if self.reader else {}
+        named = {name: (line.left, line.right) for name, line in entries.items()}
+        return {name: named.get(name, ("left", "right")) for name in self.lines}
+
+    @property
     def uncertainty(self) -> dict[str, float]:
         """Metres on the floor, by camera, as `calibrate` found them."""
         cameras = self.reader.content.cameras if self.reader else []

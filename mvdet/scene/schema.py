@@ -36,6 +36,7 @@ Paths = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str)
 Point = tuple[float, float]
 Point3 = tuple[float, float, float]
 Polygon = Annotated[list[Point], Field(min_length=3, max_length=10_000)]
+Name = Annotated[str, Field(min_length=1, max_length=100)]
 Matrix = list[float | list[float]]
 
 
@@ -83,7 +84,7 @@ class CalibrationEntry(_Entry):
 
 
 class CameraEntry(_Entry):
-    name: str = Field(min_length=1, max_length=100)
+    name: Name
     calibration: CalibrationEntry = Field(default_factory=CalibrationEntry)
     frames: Paths = Field(default_factory=list)
     fps: Rate | None = None
@@ -124,6 +125,22 @@ class Floor(Settings):
     y: Point3
 
 
+class LineEntry(_Entry):
+    ends: tuple[Point, Point]
+    left: Name = "left"
+    right: Name = "right"
+    """What a crossing to that side is called, looking from the first end to the second."""
+
+    @model_validator(mode="after")
+    def _two_names(self) -> Self:
+        if self.left == self.right:
+            raise ValueError("`left` and `right` need different names")
+        return self
+
+
+Line = Annotated[LineEntry, BeforeValidator(lambda v: {"ends": v} if isinstance(v, list) else v)]
+
+
 class SceneFile(_Entry):
     cameras: list[CameraEntry] = Field(min_length=1)
     units: Units = "m"
@@ -139,7 +156,7 @@ class SceneFile(_Entry):
     labels: str | None = None
     test_from: NonNegativeInt | None = None
     zones: dict[str, Polygon] = Field(default_factory=dict)
-    lines: dict[str, tuple[Point, Point]] = Field(default_factory=dict)
+    lines: dict[str, Line] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _one_floor(self) -> Self:

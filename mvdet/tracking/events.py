@@ -79,7 +79,7 @@ class EventCounter:
         self._site = scene.site
         self._max_gap = max_gap
         self._zones = [ZoneCounter(name, shape, scene.site) for name, shape in scene.zones.items()]
-        self._lines = [LineCounter(name, ends) for name, ends in scene.lines.items()]
+        self._lines = [LineCounter(n, ends, scene.directions[n]) for n, ends in scene.lines.items()]
         self._walks: dict[int, _Walk] = {}
         self._time: float | None = None
 

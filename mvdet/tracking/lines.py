@@ -30,9 +30,12 @@ class _Side:
 
 
 class LineCounter:
-    def __init__(self, name: str, ends: Array) -> None:
+    def __init__(self, name: str, ends: Array, directions: tuple[str, str]) -> None:
+        """`directions` name a crossing to its left, and one to its right."""
         start, end = (complex(*point) for point in ends)
         self.name = name
+        self.ends = ends
+        self.directions = directions
         self._start = start
         self._length = abs(end - start)
         self._along = (end - start) / self._length
@@ -55,7 +58,7 @@ class LineCounter:
             return []
         frame = side.passed.frame
         time = side.passed.time
-        return [Crossing(self.name, identity, frame, time, "left" if left else "right")]
+        return [Crossing(self.name, identity, frame, time, self.directions[not left])]
 
     def end(self, identity: int) -> None:
         self._sides.pop(identity, None)

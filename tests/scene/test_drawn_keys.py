@@ -32,6 +32,7 @@ def test_a_polygons_mask_is_true_to_two_centimetres(seed):
     [
         ({"area": [[0, 0], [1, 1], [2, 2]]}, "area: its corners lie on one line"),
         ({"area": [[0, 0], [1, 1]]}, "at least 3"),
+        ({"lines": {"door": {"ends": ELL[:2], "left": "right"}}}, "door: .* different names"),
     ],
 )
 def test_faults_are_named(keys, cause, site):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import mvdet, rows, save_scene
 
+from mvdet import Scene
 from mvdet.datasets.rendered import make_world
 from mvdet.detections import Crossing, Detections, Stay
 from mvdet.tracking.events import EventCounter
@@ -107,3 +108,11 @@ def test_a_zone_that_no_working_camera_sees_is_unknown(site, checkpoint):
     )
     assert [row["people"] == "" for row in rows("out/counts.csv")] == [False, False, True, False]
     assert "unknown in 1 frames" in Path("out/report.html").read_text()
+
+
+def test_a_lines_directions_may_have_names(site):
+    door = {"Ends": [[3, 0], [3, 4]], "left": "out", "right": "in"}
+    counter = EventCounter(Scene.load(site.content() | {"lines": {"door": door}}), max_gap=1.5)
+    walk = [Detections.certain([[x, 1]], [7]) for x in (1.5, 2.5, 3.5, 2.5)]
+    events = [e for n, people in enumerate(walk) for e in counter.update(n, n, people, UP)[1]]
+    assert [event.direction for event in events] == ["in", "out"]
