@@ -28,6 +28,12 @@ def distance_to_edge(points: Array, polygon: Array) -> Array:
     return np.linalg.norm(offsets - along.clip(0, 1)[..., None] * sides, axis=-1).min(axis=1)
 
 
+def is_flat(polygon: Array) -> bool:
+    """Whether its corners lie on one line, to within a millionth of its length."""
+    length, width = np.linalg.svd(polygon - polygon[0], compute_uv=False)
+    return bool(width <= 1e-6 * length)
+
+
 def points_in(polygon: Array, across: int = 40) -> Array:
     """A lattice over the inside, of up to `across` points each way."""
     xs, ys = np.linspace(polygon.min(axis=0), polygon.max(axis=0), 2 * across + 1)[1::2].T

@@ -26,7 +26,7 @@ from mvdet.formats.cells import as_float
 from mvdet.formats.yaml_text import read_yaml
 from mvdet.geometry.conventions import Axes, Axis, Pose
 from mvdet.geometry.grid import Grid
-from mvdet.geometry.polygons import points_in
+from mvdet.geometry.polygons import is_flat
 from mvdet.runtime.settings import Settings
 
 T = TypeVar("T")
@@ -169,7 +169,7 @@ class SceneFile(_Entry):
     @field_validator("area")
     @classmethod
     def _has_an_inside(cls, area: Any) -> Any:
-        if isinstance(area, list) and not len(points_in(np.array(area))):
+        if isinstance(area, list) and is_flat(np.array(area)):
             raise ValueError("its corners lie on one line")
         return area
 

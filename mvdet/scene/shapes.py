@@ -6,7 +6,7 @@ from mvdet.detections import Array
 from mvdet.errors import RigError, about
 from mvdet.geometry.camera import Camera
 from mvdet.geometry.grid import Grid
-from mvdet.geometry.polygons import in_polygon, points_in
+from mvdet.geometry.polygons import in_polygon, is_flat, points_in
 from mvdet.scene.site import Site
 
 _MOST_OVERHANG = 50.0
@@ -22,7 +22,7 @@ def check_shapes(site: Site, zones: dict[str, Array], lines: dict[str, Array]) -
     for name, zone in zones.items():
         with about(f"zone '{name}'"):
             inside = points_in(zone)
-            if not len(inside):
+            if is_flat(zone) or not len(inside):
                 raise RigError("its corners lie on one line")
             overlaps = grid.contains(inside).any() or in_polygon(site.places(), zone).any()
             _check_place(zone, grid, overlaps)
