@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mvdet.calibration.calibrate import calibrate
     from mvdet.calibration.check import check
     from mvdet.datasets.loading import load_dataset
-    from mvdet.detections import Crossing, Frame, Stay
+    from mvdet.detections import Alert, Crossing, Frame, Stay
     from mvdet.pipeline.detect import detect
     from mvdet.pipeline.detector import Detector
     from mvdet.pipeline.export import export
@@ -38,6 +38,7 @@ _HOMES = {
     "Frame": "detections",
     "Stay": "detections",
     "Crossing": "detections",
+    "Alert": "detections",
     "check": "calibration.check",
     "calibrate": "calibration.calibrate",
     "adapt": "training.adapt",
@@ -49,6 +50,7 @@ _HOMES = {
     "demo": "training.demo",
 }
 __all__ = [
+    "Alert",
     "Crossing",
     "Detector",
     "Failure",

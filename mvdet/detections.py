@@ -126,7 +126,17 @@ class Crossing(NamedTuple):
     line's first point to its second."""
 
 
-Event: TypeAlias = Stay | Crossing
+class Alert(NamedTuple):
+    alert: str
+    zone: str
+    frame: int
+    time: float
+    state: str
+    """"raised" or "cleared"."""
+    people: int
+
+
+Event: TypeAlias = Stay | Crossing | Alert
 Counts: TypeAlias = dict[str, int | None]
 """People by zone; None where no working camera sees it."""
 
@@ -144,7 +154,7 @@ class Frame:
     date: datetime | None = None
     counts: Counts = field(default_factory=dict)
     events: Sequence[Event] = ()
-    """The stays and crossings that became certain with this frame."""
+    """The stays, crossings and alerts that became certain with this frame."""
     images: Sequence[Array | None] = field(default=(), repr=False)
     occupancy: Array | None = field(default=None, repr=False)
     """From a learned model: the probability of each cell."""
@@ -154,3 +164,5 @@ class Frame:
     """For scoring: each camera's boxes after each stage."""
     faults: Mapping[str, str] = field(default_factory=dict)
     """By name, the cameras that were left out as frozen, covered, moved or swapped."""
+    steady_counts: Counts = field(default_factory=dict)
+    """`counts` without their flicker, and about a second behind them."""

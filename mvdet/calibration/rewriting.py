@@ -184,6 +184,12 @@ def _on_new_axes(keys: dict[str, Any], before: dict[str, Any], rig: Rig) -> list
                 keys[kind] = {other: kept for other, kept in keys[kind].items() if other != name}
                 notes.append(f"Left out of `{kind}`, since it misses the area: {name!r}: {shape}")
                 log.warning("%s", notes[-1])
+    for name, alert in before.get("alerts", {}).items():
+        if alert["zone"] not in keys["zones"]:
+            keys["alerts"] = {
+                other: kept for other, kept in keys["alerts"].items() if other != name
+            }
+            notes.append(f"Left out of `alerts`, with its zone: {name!r}: {alert}")
     return notes
 
 

@@ -47,8 +47,10 @@ class Pipeline:
             raise InputError(
                 "give either checkpoint=FILE, or method=fusion, which needs no training"
             )
-        if chosen.track and scene.footage.fps is None and isinstance(scene.footage, Recording):
-            raise InputError(f"{scene.name}: tracking needs the time of each frame; add `fps`")
+        is_untimed = scene.footage.fps is None and isinstance(scene.footage, Recording)
+        if is_untimed and (chosen.track or scene.alerts):
+            job = "tracking" if chosen.track else "an alert"
+            raise InputError(f"{scene.name}: {job} needs the time of each frame; add `fps`")
         model = given or (load_model(chosen.checkpoint) if chosen.checkpoint else None)
         self.scene = scene = model.mended(scene) if model else scene
         self.method = (
@@ -154,10 +156,8 @@ class Pipeline:
             if stored.time is None:
                 raise InputError("tracking needs the time of each frame; give `time`, or add `fps`")
             people = self.tracker.update(stored.time, people, frame.images, looks)
-        counts, events = self.counter.update(frame.number, stored.time, people, frame.cameras_up)
-        return replace(
-            frame, people=replace(frame.people, ids=people.ids), counts=counts, events=events
-        )
+        counted = self.counter.count(replace(stored, people=people))
+        return replace(counted, time=frame.time, people=replace(frame.people, ids=people.ids))
 
     def close(self) -> list[Event]:
         """The stays and crossings that are still open. Call it when your own pictures end."""

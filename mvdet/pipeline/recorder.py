@@ -16,11 +16,12 @@ from mvdet.formats import results, trackeval
 from mvdet.formats.files import atomic, write_json
 from mvdet.formats.images import write_image
 from mvdet.formats.mvdet_grid import write_grid_file
+from mvdet.formats.zone_tables import ZONE_FILES
 from mvdet.pipeline.methods import ByFusion
 from mvdet.pipeline.pipeline import Pipeline
 from mvdet.pipeline.resume import StoppedRun
 from mvdet.pipeline.settings import ResultSettings
-from mvdet.pipeline.sinks import LATER_VIDEOS, VIDEO, ZONE_FILES, VideoSink, ZoneTables, video_parts
+from mvdet.pipeline.sinks import LATER_VIDEOS, VIDEO, VideoSink, ZoneTables, video_parts
 from mvdet.plots.floor import draw_floor_mask
 from mvdet.refinement.floor import write_floor
 from mvdet.runs.output import Writes
@@ -107,10 +108,7 @@ class Recorder:
     def _catch_up(self, stopped: StoppedRun, sinks: "_Sinks") -> None:
         pipeline = self._pipeline
         for frame in stopped.frames():
-            counts, events = pipeline.counter.update(
-                frame.number, frame.time, frame.people, frame.cameras_up
-            )
-            counted = replace(frame, counts=counts, events=events)
+            counted = pipeline.counter.count(frame)
             sinks.zones.write(counted)
             self.summary.add(counted)
         if pipeline.tracker:

@@ -120,9 +120,9 @@ def summarise(scored: ScoredFile, plan: FloorPlan, max_gap: float) -> Summary:
         frame = Frame(number, None, found.get(number, Detections.certain([], [])))
         if scene and counter:
             time = _time_of(number, scene)
-            counts, events = counter.update(number, time, frame.people, (True,) * len(scene.rig))
             date = date_at(scene.footage.start, time)
-            frame = replace(frame, time=time, date=date, counts=counts, events=events)
+            all_up = (True,) * len(scene.rig)
+            frame = counter.count(replace(frame, time=time, date=date, cameras_up=all_up))
         summary.add(frame)
     summary.add_events(counter.close() if counter else [])
     return summary

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 
-from mvdet.detections import Array, Event, Frame, Stay
+from mvdet.detections import Array, Event, Frame
 from mvdet.footage import date_at
-from mvdet.formats.results import Columns, GrowingTable
+from mvdet.formats.results import Columns
+from mvdet.formats.zone_tables import ALERTS, COUNTS, CROSSINGS, DWELL, ZoneWriter
 from mvdet.plots.mosaic import Mosaic
 from mvdet.scene import Scene
 
-COUNTS, DWELL, CROSSINGS = ZONE_FILES = ("counts.csv", "dwell.csv", "crossings.csv")
 VIDEO = "video.mp4"
 LATER_VIDEOS = "video-from-[0-9]*.mp4"
 _UNTIMED_RATE = 25
@@ -21,46 +22,33 @@ class ZoneTables:
     """Written anew by each run. They follow from the detections, which a resumed run replays."""
 
     def __init__(self, out: Path, scene: Scene, columns: Columns) -> None:
-        self._is_dated = columns.datetime
         self._last: Frame | None = None
-        date = ["datetime"] * self._is_dated
-        headers = {}
-        if scene.zones:
-            headers[COUNTS] = ["frame", "time", "zone", "people", *date]
-        if scene.zones and columns.id:
-            dates = ["enter_datetime", "exit_datetime"] * self._is_dated
-            headers[DWELL] = ["zone", "id", "enter", "exit", "seconds", *dates]
-        if scene.lines and columns.id:
-            headers[CROSSINGS] = ["line", "id", "frame", "time", "direction", *date]
-        self._tables = {}
-        for name, header in headers.items():
+        wanted = {
+            COUNTS: scene.zones,
+            DWELL: scene.zones and columns.id,
+            CROSSINGS: scene.lines and columns.id,
+            ALERTS: scene.alerts,
+        }
+        names = [name for name, is_wanted in wanted.items() if is_wanted]
+        for name in names:
             (out / name).unlink(missing_ok=True)
-            self._tables[name] = GrowingTable(out / name, header)
+        self._writer = ZoneWriter(out, names, self._date_of if columns.datetime else None)
 
     def write(self, frame: Frame) -> None:
         self._last = frame
-        if frame.counts:
-            date = [frame.date] * self._is_dated
-            rows = ([frame.number, frame.time, *item, *date] for item in frame.counts.items())
-            self._tables[COUNTS].add(rows)
+        self._writer.write_counts(frame, frame.counts)
         self.write_events(frame.events)
 
     def write_events(self, events: Iterable[Event]) -> None:
         for event in events:
-            if isinstance(event, Stay):
-                dates = self._dates(event.enter, event.exit)
-                self._tables[DWELL].add([[*event, event.seconds, *dates]])
-            else:
-                self._tables[CROSSINGS].add([[*event, *self._dates(event.time)]])
+            self._writer.write_event(event)
 
-    def _dates(self, *times: float) -> list[object]:
-        if not self._is_dated or self._last is None or self._last.time is None:
-            return []
-        return [date_at(self._last.date, time - self._last.time) for time in times]
+    def _date_of(self, time: float) -> datetime | None:
+        last = self._last
+        return date_at(last.date, time - (last.time or 0)) if last else None
 
     def close(self) -> None:
-        for table in self._tables.values():
-            table.close()
+        self._writer.close()
 
 
 def video_parts(out: Path) -> dict[int, Path]:

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mvdet.detections import Array
+from mvdet.footage import date_at
 from mvdet.formats.files import atomic
 from mvdet.formats.images import encode_image
 from mvdet.plots import charts
@@ -51,9 +52,14 @@ def _head_counts(plan: FloorPlan, summary: Summary) -> Figure:
         curves, label, "People", (0, summary.peak + 0.5), (12.8, 3.2), drawstyle="steps-post"
     )
     chart.axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
-    if summary.dates and len(times):
-        charts.label_with_dates(chart.axes[0], summary.dates[0] - timedelta(seconds=times[0]))
+    if summary.start:
+        charts.label_with_dates(chart.axes[0], summary.start)
     return chart
+
+
+def _when(summary: Summary, time: float) -> str:
+    date = date_at(summary.start, time)
+    return f"{date:%Y-%m-%d %H:%M:%S}" if date else f"{time:.1f} s"
 
 
 def write_report(
@@ -71,6 +77,7 @@ def write_report(
         "plan": plan,
         "summary": summary,
         "scores": scores,
+        "when": partial(_when, summary),
         "heat": embedded(charts.heat_chart(plan, summary.grid, people_per_frame)),
         "tracks": summary.tracks and embedded(charts.tracks_chart(plan, summary.tracks)),
         "over_time": embedded(_head_counts(plan, summary)),

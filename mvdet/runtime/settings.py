@@ -40,7 +40,8 @@ class Settings(BaseModel):
     def _known_keys(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
-        known = {name.lower(): name for name in cls.model_fields}
+        names = (field.alias or name for name, field in cls.model_fields.items())
+        known = {name.lower(): name for name in names}
         checked = {}
         for key, value in values.items():
             name = known.get(str(key).strip().lower())

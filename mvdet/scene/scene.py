@@ -15,6 +15,7 @@ from mvdet.footage import Footage
 from mvdet.geometry.rig import Rig
 from mvdet.scene.examples import Examples
 from mvdet.scene.file import SceneReader
+from mvdet.scene.schema import AlertEntry
 from mvdet.scene.site import Site
 
 ROUGH_SCALE = "Lengths may be 20% off: their scale comes from people's height."
@@ -95,6 +96,10 @@ class Scene:
         entries = self.reader.content.lines if self.reader else {}
         named = {name: (line.left, line.right) for name, line in entries.items()}
         return {name: named.get(name, ("left", "right")) for name in self.lines}
+
+    @property
+    def alerts(self) -> dict[str, AlertEntry]:
+        return self.reader.content.alerts if self.reader else {}
 
     @property
     def uncertainty(self) -> dict[str, float]:

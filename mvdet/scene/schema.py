@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Discriminator,
     Field,
     NonNegativeFloat,
@@ -141,6 +142,14 @@ class LineEntry(_Entry):
 Line = Annotated[LineEntry, BeforeValidator(lambda v: {"ends": v} if isinstance(v, list) else v)]
 
 
+class AlertEntry(_Entry):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    zone: str
+    over: NonNegativeInt
+    seconds: NonNegativeFloat = Field(default=0, alias="for")
+
+
 class SceneFile(_Entry):
     cameras: list[CameraEntry] = Field(min_length=1)
     units: Units = "m"
@@ -157,6 +166,17 @@ class SceneFile(_Entry):
     test_from: NonNegativeInt | None = None
     zones: dict[str, Polygon] = Field(default_factory=dict)
     lines: dict[str, Line] = Field(default_factory=dict)
+    alerts: dict[str, AlertEntry] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _alerts_have_zones(self) -> Self:
+        for name, alert in self.alerts.items():
+            if alert.zone not in self.zones:
+                zones = ", ".join(self.zones) or "none"
+                raise ValueError(
+                    f"alert '{name}': '{alert.zone}' is not one of the zones ({zones})"
+                )
+        return self
 
     @model_validator(mode="after")
     def _one_floor(self) -> Self:

@@ -1,14 +1,16 @@
-"""Counts, stays and crossings for all of a scene's zones and lines, one frame at a time."""
+"""Counts, stays, crossings and alerts for all of a scene's zones and lines, one frame at a time."""
 
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from mvdet.detections import Counts, Detections, Event
+from mvdet.detections import Counts, Detections, Event, Frame
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.scene import Scene
+from mvdet.tracking.alerts import AlertWatch
 from mvdet.tracking.lines import CLEARANCE, LineCounter, Step
 from mvdet.tracking.tracker import longest_absence
 from mvdet.tracking.zones import ZoneCounter
@@ -80,6 +82,7 @@ class EventCounter:
         self._max_gap = max_gap
         self._zones = [ZoneCounter(name, shape, scene.site) for name, shape in scene.zones.items()]
         self._lines = [LineCounter(n, ends, scene.directions[n]) for n, ends in scene.lines.items()]
+        self.alerts = [AlertWatch(name, rule) for name, rule in scene.alerts.items()]
         self._walks: dict[int, _Walk] = {}
         self._time: float | None = None
 
@@ -88,6 +91,16 @@ class EventCounter:
         return not (
             self._site.contains(xy)[0] and Cylinders.project(self._site.rig, xy).visible.any()
         )
+
+    def count(self, frame: Frame) -> Frame:
+        """The frame with its counts and its events."""
+        time = frame.time
+        counts, events = self.update(frame.number, time, frame.people, frame.cameras_up)
+        steady = {zone.name: zone.steady.update(time, counts[zone.name]) for zone in self._zones}
+        if time is not None:
+            for alert in self.alerts:
+                events += alert.update(frame.number, time, steady[alert.rule.zone])
+        return replace(frame, counts=counts, steady_counts=steady, events=events)
 
     def update(
         self, frame: int, time: float | None, people: Detections, up: Sequence[bool]

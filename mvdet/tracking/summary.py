@@ -7,8 +7,10 @@ from datetime import datetime
 
 import numpy as np
 
-from mvdet.detections import Array, Detections, Event, Frame, Stay
+from mvdet.detections import Alert, Array, Crossing, Detections, Event, Frame, Stay
+from mvdet.footage import date_at
 from mvdet.geometry.grid import Grid
+from mvdet.tracking.steady import SteadyCount
 
 _HEAT_CELLS = 12_000
 _MOST_POINTS = 2000
@@ -44,8 +46,10 @@ class Summary:
         self.timed = False
         self.dates: tuple[datetime, datetime] | None = None
         """Of the first and the last frame."""
+        self.start: datetime | None = None
+        """The date at time 0."""
         self.counts: list[list[float]] = []
-        """Rows of time (or frame), people, and people per zone; thinned out on long footage."""
+        """Rows of time (or frame) and steady counts, of all and by zone; thinned on long footage."""
         self.outages: list[tuple[float, float]] = []
         """The times between which there is no frame; the first few thousand."""
         self.faults: dict[tuple[str, str], FaultTotals] = {}
@@ -54,6 +58,9 @@ class Summary:
         """The first tracks only."""
         self.zones = {name: ZoneTotals() for name in zones}
         self.lines = {name: Counter[str]() for name in lines}
+        self.alerts: list[Alert] = []
+        """The first few thousand."""
+        self._everyone = SteadyCount()
         self._stride = 1
         self._time = 0.0
         self._pause = float("inf")
@@ -62,15 +69,17 @@ class Summary:
         time = frame.time
         date = frame.date
         people = frame.people
-        counts = frame.counts
+        counts = frame.steady_counts
         self.timed = time is not None
         if time is not None:
             self._note_outage(time)
         if date:
             self.dates = self.dates[0] if self.dates else date, date
+            self.start = self.start or date_at(date, -(time or 0))
+        everyone = self._everyone.update(time, len(people))
         if self.frames % self._stride == 0:
             heads = [np.nan if count is None else count for count in counts.values()]
-            self.counts.append([frame.number if time is None else time, len(people), *heads])
+            self.counts.append([frame.number if time is None else time, everyone or 0, *heads])
             if len(self.counts) == _MOST_POINTS:
                 self.counts = self.counts[::2]
                 self._stride = 2 * self._stride
@@ -112,5 +121,7 @@ class Summary:
             if isinstance(event, Stay):
                 self.zones[event.zone].stays += 1
                 self.zones[event.zone].seconds += event.seconds
-            else:
+            elif isinstance(event, Crossing):
                 self.lines[event.line][event.direction] += 1
+            elif len(self.alerts) < _MOST_POINTS:
+                self.alerts.append(event)

@@ -8,6 +8,7 @@ from mvdet.detections import Array, Detections, Stay
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.polygons import distance_to_edge, in_polygon, points_in
 from mvdet.scene import Site
+from mvdet.tracking.steady import SteadyCount
 
 HYSTERESIS = 0.15
 """Metres past a zone's edge at which a person has left it. Positions jitter by less."""
@@ -29,6 +30,7 @@ class ZoneCounter:
     def __init__(self, name: str, polygon: Array, site: Site) -> None:
         self.name = name
         self.polygon = polygon
+        self.steady = SteadyCount()
         self._visits: dict[int, _Visit] = {}
         places = points_in(polygon)
         self._views = Cylinders.project(site.rig, places[site.contains(places)]).visible

@@ -32,6 +32,7 @@ def test_a_polygons_mask_is_true_to_two_centimetres(seed):
     [
         ({"area": [[0, 0], [1, 1], [2, 2]]}, "area: its corners lie on one line"),
         ({"area": [[0, 0], [1, 1]]}, "at least 3"),
+        ({"alerts": {"queue": {"zone": "till", "over": 4}}}, "'queue': 'till' is not one of"),
         ({"zones": {"till": [[0, 0], [1, 1], [2, 2]]}}, "'till': its corners lie on one line"),
         ({"lines": {"door": {"ends": ELL[:2], "left": "right"}}}, "door: .* different names"),
     ],

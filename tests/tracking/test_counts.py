@@ -116,3 +116,15 @@ def test_a_lines_directions_may_have_names(site):
     walk = [Detections.certain([[x, 1]], [7]) for x in (1.5, 2.5, 3.5, 2.5)]
     events = [e for n, people in enumerate(walk) for e in counter.update(n, n, people, UP)[1]]
     assert [event.direction for event in events] == ["in", "out"]
+
+
+def test_detect_writes_steady_counts_and_alerts(site, checkpoint):
+    content = site.content() | {"zones": {"all": [[0, 0], [6, 0], [6, 5], [0, 5]]}}
+    content["alerts"] = {"busy": {"zone": "all", "over": 2, "for": 5}}
+    mvdet(
+        *("detect", f"checkpoint={checkpoint}", f"data.path={save_scene(content)}"),
+        *("start=80", "out=out"),
+    )
+    assert [(row["time"], row["state"]) for row in rows("out/alerts.csv")] == [("45.0", "raised")]
+    assert {row["steady"] for row in rows("out/counts.csv")} == {"4"}
+    assert "busy" in Path("out/report.html").read_text()
