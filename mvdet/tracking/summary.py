@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 
 from mvdet.detections import Alert, Array, Crossing, Detections, Event, Frame, Stay
 from mvdet.footage import date_at
 from mvdet.geometry.grid import Grid
+from mvdet.tracking.history import History, Totals, ZoneTotals
 from mvdet.tracking.steady import SteadyCount
 
 _HEAT_CELLS = 12_000
@@ -19,16 +20,8 @@ _MOST_TRACK_POINTS = 30_000
 _OUTAGE = 2.0
 _OUTAGE_FRAMES = 5
 """A pause is an outage if it lasts that many seconds, and that many times as long as the last."""
-
-
-@dataclass
-class ZoneTotals:
-    frames: int = 0
-    """Those in which its count is known."""
-    heads: int = 0
-    peak: int = 0
-    stays: int = 0
-    seconds: float = 0
+UNDATED = datetime(1, 1, 1)
+"""Stands for the start of footage whose date is not known."""
 
 
 @dataclass
@@ -49,7 +42,7 @@ class Summary:
         self.start: datetime | None = None
         """The date at time 0."""
         self.counts: list[list[float]] = []
-        """Rows of time (or frame) and steady counts, of all and by zone; thinned on long footage."""
+        """Rows of time (or frame) and steady counts, of all and by zone; thinned out if many."""
         self.outages: list[tuple[float, float]] = []
         """The times between which there is no frame; the first few thousand."""
         self.faults: dict[tuple[str, str], FaultTotals] = {}
@@ -60,6 +53,8 @@ class Summary:
         self.lines = {name: Counter[str]() for name in lines}
         self.alerts: list[Alert] = []
         """The first few thousand."""
+        self.history = History()
+        """Empty for footage that has no clock."""
         self._everyone = SteadyCount()
         self._stride = 1
         self._time = 0.0
@@ -83,12 +78,12 @@ class Summary:
             if len(self.counts) == _MOST_POINTS:
                 self.counts = self.counts[::2]
                 self._stride = 2 * self._stride
+        hour = self._hour(time)
+        hour.area.add_count(everyone or 0)
         for name, count in counts.items():
             if count is not None:
-                totals = self.zones[name]
-                totals.frames += 1
-                totals.heads += count
-                totals.peak = max(totals.peak, count)
+                self.zones[name].add_count(count)
+                hour.zones[name].add_count(count)
         for fault in frame.faults.items():
             spell = self.faults.setdefault(fault, FaultTotals(frame.number, frame.number))
             spell.last = frame.number
@@ -96,6 +91,13 @@ class Summary:
         self.frames += 1
         self._add_people(people)
         self.add_events(frame.events)
+
+    def _hour(self, time: float | None) -> Totals:
+        if time is None:
+            return Totals()
+        # Streams' dates follow the clock when it changes, so the latest one counts.
+        date = date_at(self.dates[1], time - self._time) if self.dates else None
+        return self.history.at(date or UNDATED + timedelta(seconds=max(time, 0)))
 
     def _note_outage(self, time: float) -> None:
         pause = time - self._time if self.frames else float("inf")
@@ -119,9 +121,10 @@ class Summary:
     def add_events(self, events: Iterable[Event]) -> None:
         for event in events:
             if isinstance(event, Stay):
-                self.zones[event.zone].stays += 1
-                self.zones[event.zone].seconds += event.seconds
+                self.zones[event.zone].add_stay(event.seconds)
+                self._hour(event.exit).zones[event.zone].add_stay(event.seconds)
             elif isinstance(event, Crossing):
                 self.lines[event.line][event.direction] += 1
+                self._hour(event.time).lines[event.line][event.direction] += 1
             elif len(self.alerts) < _MOST_POINTS:
                 self.alerts.append(event)
