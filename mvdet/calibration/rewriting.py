@@ -75,6 +75,8 @@ def own_keys(scene: Scene) -> dict[str, Any]:
         camera |= {
             k: whole(camera[k]) for k in ("boxes", "points") if isinstance(camera.get(k), str)
         }
+    if "plan" in content:
+        content["plan"]["image"] = whole(content["plan"]["image"])
     return content | ({"labels": whole(content["labels"])} if "labels" in content else {})
 
 
@@ -166,7 +168,7 @@ def _grid(area: Any) -> Grid:
 
 def _on_new_axes(keys: dict[str, Any], before: dict[str, Any], rig: Rig) -> list[str]:
     """Notes on what the user gave in axes of their own. A shape that cannot stay becomes one."""
-    placed = [key for key in ("area", "zones", "lines", "labels") if key in before]
+    placed = [key for key in ("area", "plan", "zones", "lines", "labels") if key in before]
     if not placed:
         return []
     notes = [

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mvdet.detections import Array
 from mvdet.errors import InputError, about
@@ -14,6 +14,7 @@ from mvdet.errors import InputError, about
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 MAX_PIXELS = 80_000_000
 """Of one image. The largest cameras have 64 million, and Pillow warns from 89."""
+_DRAWING_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF")
 _SMALL_JPEG = 2**18
 """Bytes. A whole JPEG takes two bits for each 64 pixels, so one this short is within the limit."""
 _REDUCED = (
@@ -53,6 +54,19 @@ def decode_image(data: bytes, halvings: int = 0) -> Array:
     if image is None:
         raise InputError("the image is corrupt or cut short")
     return image
+
+
+def decode_drawing(data: bytes) -> Array:
+    """As on white paper. Plans often have a clear ground, which OpenCV would make black."""
+    _check_size(data)
+    try:
+        with Image.open(io.BytesIO(data), formats=_DRAWING_FORMATS) as file:
+            drawing = ImageOps.exif_transpose(file).convert("RGBA")
+    except (OSError, ValueError, SyntaxError):
+        raise InputError(f"not a whole picture in {', '.join(_DRAWING_FORMATS)} format") from None
+    paper = Image.new("RGB", drawing.size, "white")
+    paper.paste(drawing, mask=drawing)
+    return np.asarray(paper)
 
 
 def read_image(path: Path, halvings: int = 0) -> Array:

@@ -131,6 +131,12 @@ class Camera:
         pixels = pixels.reshape(*points.shape[:-1], 2)
         return pixels, valid.reshape(points.shape[:-1]) & self.contains(pixels, margin)
 
+    def trace(self, points: Array) -> list[Array]:
+        """The pixels of a path of (N, 3) points, in the pieces that are in or near the picture."""
+        pixels, shown = self.project(points, margin=max(self.size) / 4)
+        runs = np.split(np.arange(len(points)), np.flatnonzero(np.diff(shown)) + 1)
+        return [pixels[run] for run in runs if shown[run[0]]]
+
     def rays(self, pixels: Array) -> tuple[Array, Array]:
         """Unit world directions through (..., 2) pixels, and where the lens model holds."""
         ideal, valid = self.lens.undistort(apply_affine(np.linalg.inv(self.K), pixels))

@@ -41,10 +41,10 @@ class Grid:
             )
 
     @classmethod
-    def around(cls, xy: Array) -> Self:
-        """The smallest that holds (N, 2) positions."""
+    def around(cls, xy: Array, cells: int | None = None) -> Self:
+        """The smallest that holds (N, 2) positions; in about `cells` cells, if that is given."""
         x, y = zip(xy.min(axis=0).tolist(), xy.max(axis=0).tolist(), strict=True)
-        return cls(x, y)
+        return cls(x, y, float(np.ptp(xy, axis=0).max())).coarse(cells) if cells else cls(x, y)
 
     @property
     def corners(self) -> Array:
@@ -104,7 +104,7 @@ class FloorMask:
 
     @classmethod
     def of_polygon(cls, corners: Array) -> Self:
-        grid = Grid.around(corners).coarse(_POLYGON_CELLS)
+        grid = Grid.around(corners, _POLYGON_CELLS)
         mask = np.zeros(grid.shape, np.uint8)
         fine = np.rint(grid.index(corners)[:, ::-1] * 2**_FRACTION_BITS).astype(np.int32)
         cv2.fillPoly(mask, [fine], (1,), shift=_FRACTION_BITS)

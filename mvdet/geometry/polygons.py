@@ -41,6 +41,14 @@ def points_in(polygon: Array, across: int = 40) -> Array:
     return points[in_polygon(points, polygon)]
 
 
+def along(corners: Array, closed: bool = True, points: int = 240) -> Array:
+    """The corners, with so many points spread between them, for a lens to bend."""
+    path = np.vstack([corners, corners[:1]]) if closed else corners
+    reach = np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
+    stops = np.union1d(reach, np.linspace(0, reach[-1], points))
+    return np.column_stack([np.interp(stops, reach, axis) for axis in path.T])
+
+
 def box_area(boxes: Array) -> Array:
     return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(axis=-1)
 

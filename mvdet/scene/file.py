@@ -22,9 +22,12 @@ from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import Calibration, read_calibration
 from mvdet.formats.calibration.keys import from_keys
 from mvdet.formats.calibration.record import lens
+from mvdet.formats.files import reading
+from mvdet.formats.images import decode_drawing
 from mvdet.formats.positions import read_positions
 from mvdet.geometry.camera import Size
 from mvdet.geometry.rig import Rig
+from mvdet.scene.plan import PlanImage
 from mvdet.scene.readings import Written, build_site
 from mvdet.scene.schema import CameraEntry, SceneFile
 from mvdet.scene.shapes import check_shapes
@@ -201,6 +204,13 @@ class SceneReader:
             raise InputError("this format has no scale. Add `scale:`, the metres per unit")
         return calibration | inline
 
+    def plan(self) -> PlanImage | None:
+        entry = self.content.plan
+        if entry is None:
+            return None
+        with about(f"{self.name}: plan"), reading(path := self.beside(entry.image), "a picture"):
+            return PlanImage.of(decode_drawing(path.read_bytes()), entry)
+
     def labels_reader(self) -> Callable[[], Labels] | None:
         own = self.content.labels
         path = self._labels or (self.beside(own) if own else None)
@@ -223,6 +233,7 @@ class SceneReader:
         cameras = self.content.cameras
         named = [text for entry in cameras for text in (*entry.calibration.file, entry.boxes)]
         named += [entry.points for entry in cameras if isinstance(entry.points, str)]
+        named += [self.content.plan.image] if self.content.plan else []
         with about(self.name):
             paths = [self.beside(text) for text in (*named, self.content.labels) if text]
         return [path for path in (self._file, self._labels, *paths) if path]

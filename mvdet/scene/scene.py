@@ -15,6 +15,7 @@ from mvdet.footage import Footage
 from mvdet.geometry.rig import Rig
 from mvdet.scene.examples import Examples
 from mvdet.scene.file import SceneReader
+from mvdet.scene.plan import PlanImage
 from mvdet.scene.schema import AlertEntry
 from mvdet.scene.site import Site
 
@@ -41,6 +42,7 @@ class Scene:
     """Frame numbers that are not scored, since the model at hand was trained on them."""
     zones: dict[str, Array] = field(default_factory=dict)
     lines: dict[str, Array] = field(default_factory=dict)
+    plan: PlanImage | None = None
     files: Sequence[Path] = ()
     """Those that describe it, beside its footage."""
     source: Mapping[str, Any] = field(default_factory=dict)
@@ -74,6 +76,7 @@ class Scene:
             test_frames=None if first_test is None else from_frame(first_test),
             zones=reader.zones,
             lines=reader.lines,
+            plan=reader.plan(),
             files=reader.files(),
             source=reader.source,
             reader=reader,

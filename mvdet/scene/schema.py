@@ -150,6 +150,20 @@ class AlertEntry(_Entry):
     seconds: NonNegativeFloat = Field(default=0, alias="for")
 
 
+class Placement(_Entry):
+    metres_per_pixel: PositiveFloat
+    origin: Point
+    """The pixel of (0, 0)."""
+    turn: float = 0
+    """Degrees, from the floor's X axis towards its Y axis, of the picture's rows."""
+    mirrored: bool = False
+    """Whether the floor's Y runs down the picture."""
+
+
+class PlanEntry(Placement):
+    image: str
+
+
 class SceneFile(_Entry):
     cameras: list[CameraEntry] = Field(min_length=1)
     units: Units = "m"
@@ -160,6 +174,7 @@ class SceneFile(_Entry):
     scale_from: AnyCase[Literal["people"]] | None = None
     floor: Floor | None = None
     area: Area | None = None
+    plan: PlanEntry | None = None
     fps: Rate | None = None
     start_time: Annotated[datetime, BeforeValidator(_date)] | None = None
     labels: str | None = None

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from mvdet import InputError, Scene
 from mvdet.geometry.grid import FloorMask
 from mvdet.geometry.polygons import distance_to_edge, in_polygon
+from mvdet.scene.plan import placement_of, to_floor
+from mvdet.scene.schema import Placement
 
 ELL = [[0, 0], [6, 0], [6, 2], [3, 2], [3, 5], [0, 5]]
 
@@ -40,3 +42,14 @@ def test_a_polygons_mask_is_true_to_two_centimetres(seed):
 def test_faults_are_named(keys, cause, site):
     with pytest.raises(InputError, match=cause):
         Scene.load(site.content() | keys)
+
+
+@given(st.floats(0.001, 1), st.floats(-179, 179), st.booleans())
+def test_a_plans_placement_is_found_again_from_its_motion(scale, turn, mirrored):
+    placement = Placement(metres_per_pixel=scale, origin=(35, 410), turn=turn, mirrored=mirrored)
+    motion = to_floor(placement)
+    assert motion(np.array([35, 410])) == pytest.approx([0, 0], abs=1e-9)
+    assert placement_of(motion).model_dump() == placement.model_dump() | {
+        "metres_per_pixel": pytest.approx(scale, rel=1e-4),
+        "turn": pytest.approx(turn, abs=0.006),
+    }
