@@ -20,7 +20,7 @@ def draw_rig(scene: Scene, shot: Shot, out: Path) -> None:
     for camera, name, image in zip(
         scene.rig, file_names(scene.rig.names), shot.images, strict=True
     ):
-        write_image(out / "views" / f"{name}.jpg", draw_calibration(camera, scene.site, image))
-    write_image(out / "floor.png", draw_floor_views(scene.site, shot.images))
+        write_image(out / "views" / f"{name}.jpg", draw_calibration(camera, scene, image))
+    write_image(out / "floor.png", draw_floor_views(scene, shot.images))
     grid = scene.site.grid.coarse(_COVERAGE_CELLS)
     coverage_chart(scene, grid, views_per_cell(scene.rig, grid)).savefig(out / "coverage.png")

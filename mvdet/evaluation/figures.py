@@ -13,7 +13,7 @@ from mvdet.evaluation.scoring import Evaluation
 from mvdet.footage.recording import Recording
 from mvdet.plots import charts
 from mvdet.plots.floor import FloorPlan
-from mvdet.plots.mosaic import Mosaic
+from mvdet.plots.mosaic import Mosaic, Video
 from mvdet.plots.report import embedded
 from mvdet.scene import Scene
 
@@ -21,8 +21,13 @@ _TABLE_ROWS = 10
 _PICTURES = 3
 
 
-def figures(out: Path, result: Evaluation, plan: FloorPlan, scene: Scene | None) -> dict[str, Any]:
-    """What `write_report` takes as `scores`. The two charts are saved in `out` as well."""
+def figures(
+    out: Path, result: Evaluation, plan: FloorPlan, scene: Scene | None, video: Video
+) -> dict[str, Any]:
+    """What `write_report` takes as `scores`. The two charts are saved in `out` as well.
+
+    Its pictures hide what the `video` does.
+    """
     page: dict[str, Any] = {"metrics": result.metrics, "stages": result.stages, "curve": None}
     if not result.truth:
         return page
@@ -38,7 +43,7 @@ def figures(out: Path, result: Evaluation, plan: FloorPlan, scene: Scene | None)
                 row.frame,
                 row.misses,
                 row.false_positives,
-                embedded(_picture(row.frame, result, plan, scene)),
+                embedded(_picture(row.frame, result, plan, scene, video)),
             )
             for row in flawed[:_PICTURES]
         ],
@@ -70,7 +75,7 @@ def _unmatched(result: Evaluation) -> tuple[Array, Array]:
 
 
 def _picture(
-    number: int, result: Evaluation, plan: FloorPlan, scene: Scene | None
+    number: int, result: Evaluation, plan: FloorPlan, scene: Scene | None, video: Video
 ) -> Figure | Array:
     """With the cameras' views, if there are any."""
     found = result.found.get(number, Detections())
@@ -78,5 +83,5 @@ def _picture(
     if scene and isinstance(scene.footage, Recording) and number in scene.footage:
         for shot in scene.footage.shots([number]):
             frame = Frame(number, shot.time, found, date=shot.date, images=shot.images)
-            return Mosaic(scene).draw(frame, truth)
+            return Mosaic(scene, video).draw(frame, truth)
     return charts.frame_chart(plan, found.xy, truth.xy, result.metrics["radius"])

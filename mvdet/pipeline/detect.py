@@ -57,7 +57,7 @@ def detect(scene: SceneLike = None, *, launch: Launch = in_turn, **settings: Any
         if chosen.shards:
             spans = Shards.split(np.asarray(numbers), chosen.shards)
             shards = Shards(open_pipeline, out.absolute() / FOLDER, spans, chosen.occupancy)
-            frames_of = partial(shards.frames, pipeline, launch, chosen.video)
+            frames_of = partial(shards.frames, pipeline, launch, chosen.video in (True, "blur"))
         for _ in recorder.run(numbers, output.resume, frames_of):
             pass
         if chosen.shards and not recorder.interrupted:

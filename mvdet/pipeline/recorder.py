@@ -154,7 +154,7 @@ class _Sinks(ExitStack):
         last = self.stopped.last if self.stopped else None
         columns = (resume and results.stored_columns(out)) or _columns(pipeline)
         _write_maps(pipeline, settings, out)
-        self.video = self.enter_context(VideoSink(out, scene))
+        self.video = self.enter_context(VideoSink(out, scene, settings.video))
         self.zones = self.enter_context(closing(ZoneTables(out, scene, columns)))
         tables = results.ResultWriter(out, scene.rig.names, columns, last)
         self._tables = self.enter_context(closing(tables))
@@ -184,7 +184,7 @@ def _columns(pipeline: Pipeline) -> results.Columns:
 def _write_maps(pipeline: Pipeline, settings: ResultSettings, out: Path) -> None:
     if pipeline.refiner and pipeline.refiner.floor:
         write_floor(out / "area.npz", pipeline.refiner.floor)
-        write_image(out / "area.png", draw_floor_mask(pipeline.scene.rig, pipeline.refiner.floor))
+        write_image(out / "area.png", draw_floor_mask(pipeline.scene, pipeline.refiner.floor))
     if settings.occupancy:
         grid = pipeline.method.grid
         content = {"origin": grid.origin.tolist(), "cell": grid.cell, "shape": grid.shape}

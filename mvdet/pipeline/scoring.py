@@ -124,4 +124,4 @@ def _write_scores(
         from mvdet.evaluation.figures import figures
         from mvdet.plots.report import write_report
 
-        write_report(out, plan, summary, videos, figures(out, result, plan, scene))
+        write_report(out, plan, summary, videos, figures(out, result, plan, scene, settings.video))

@@ -68,8 +68,8 @@ class ResultSettings(_Finding, DataSettings, OutputSettings):
 
     report: bool = True
     """Write report.html."""
-    video: bool = False
-    """Write video.mp4."""
+    video: bool | Literal["blur", "map"] = False
+    """Write video.mp4. blur makes the views too blurred to know anyone by; map leaves them out."""
     occupancy: bool = False
     """Write each frame's per-cell probabilities."""
     mot: bool = False

@@ -9,7 +9,7 @@ from mvdet.detections import Array, Event, Frame
 from mvdet.footage import date_at
 from mvdet.formats.results import Columns
 from mvdet.formats.zone_tables import ALERTS, COUNTS, CROSSINGS, DWELL, ZoneWriter
-from mvdet.plots.mosaic import Mosaic
+from mvdet.plots.mosaic import Mosaic, Video
 from mvdet.scene import Scene
 
 VIDEO = "video.mp4"
@@ -62,10 +62,10 @@ def video_parts(out: Path) -> dict[int, Path]:
 class VideoSink(ExitStack):
     """Opens a file at its first frame: video.mp4 or, in a resumed run, a further part."""
 
-    def __init__(self, out: Path, scene: Scene) -> None:
+    def __init__(self, out: Path, scene: Scene, video: Video) -> None:
         super().__init__()
         self._out = out
-        self._mosaic = Mosaic(scene)
+        self._mosaic = Mosaic(scene, video)
         self._append: Callable[[Array, float], None] | None = None
 
     def write(self, frame: Frame) -> None:

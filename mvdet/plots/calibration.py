@@ -8,9 +8,10 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.geometry.camera import Camera, lift
 from mvdet.geometry.person import PERSON_HEIGHT
-from mvdet.plots.drawing import INK, LINE, PAPER, Colour, grid_step, label, outline
-from mvdet.plots.floor import FloorMap, grid_lines
-from mvdet.scene import Site
+from mvdet.plots.drawing import INK, LINE, PAPER, Name, grid_step, label, write_names
+from mvdet.plots.floor import CAPTION, FloorMap, FloorPlan, grid_lines
+from mvdet.plots.views import draw_shapes, stroke
+from mvdet.scene import Scene
 
 _ANGLES = np.linspace(0, 2 * np.pi, 17)
 _FIGURE = [
@@ -22,15 +23,9 @@ _FIGURE = [
 """Strokes of a figure of PERSON_HEIGHT, as metres sideways and up."""
 
 
-def _stroke(image: Array, camera: Camera, points: Array, colour: Colour, width: int) -> None:
-    pixels, shown = camera.project(points, margin=max(camera.size) / 4)
-    for run in np.split(np.arange(len(points)), np.flatnonzero(np.diff(shown)) + 1):
-        if shown[run[0]]:
-            outline(image, pixels[run], colour, False, width)
-
-
-def draw_calibration(camera: Camera, site: Site, picture: Array | None) -> Array:
-    """One view with a metre grid, and figures standing on it."""
+def draw_calibration(camera: Camera, scene: Scene, picture: Array | None) -> Array:
+    """One view with a metre grid, the scene's shapes, and figures standing on the floor."""
+    site = scene.site
     zoom = 1280 / max(camera.size)
     camera = camera.resized((round(camera.size[0] * zoom), round(camera.size[1] * zoom)))
     image = camera.blank(
@@ -38,24 +33,27 @@ def draw_calibration(camera: Camera, site: Site, picture: Array | None) -> Array
     )
     step = grid_step(max(site.grid.extent))
     for line in grid_lines(site.grid, step, 200):
-        _stroke(image, camera, lift(line), (60, 230, 160), 1)
+        stroke(image, camera, lift(line), (60, 230, 160), 1)
+    names = draw_shapes(image, camera, FloorPlan.of(scene), 2)
     places = site.grid.coarse(16).centres
     for xy in places[site.contains(places)]:
         bearing = np.arctan2(*(xy - camera.centre[:2])[::-1])
         aside = np.array([-np.sin(bearing), np.cos(bearing)])
-        for stroke in _FIGURE:
-            _stroke(image, camera, lift(xy + stroke[:, :1] * aside, stroke[:, 1]), LINE, 2)
+        for limb in _FIGURE:
+            stroke(image, camera, lift(xy + limb[:, :1] * aside, limb[:, 1]), LINE, 2)
         foot, shown = camera.project(lift(xy))
         if shown:
-            label(image, f"{xy[0]:.1f}, {xy[1]:.1f}", foot + np.array([-25, 22]), LINE, PAPER)
+            names.append(Name(f"{xy[0]:.1f}, {xy[1]:.1f}", foot + np.array([0, 14]), LINE))
+    write_names(image, names, CAPTION)
     caption = f"{camera.name}   grid: {step:g} m   figures: {PERSON_HEIGHT} m"
     label(image, caption, np.zeros(2), INK, PAPER)
     return image
 
 
-def draw_floor_views(site: Site, images: Sequence[Array | None]) -> Array:
+def draw_floor_views(scene: Scene, images: Sequence[Array | None]) -> Array:
     """All views laid on the floor and averaged. Its marks are sharp only if the cameras agree."""
-    floor = FloorMap(site.rig, site.grid, (1000, 1000))
+    site = scene.site
+    floor = FloorMap(site.rig, FloorPlan.of(scene), (1000, 1000))
     points = lift(floor.positions())
     image = floor.blank()
     total = np.zeros(image.shape)
@@ -67,5 +65,7 @@ def draw_floor_views(site: Site, images: Sequence[Array | None]) -> Array:
             u, v = np.moveaxis(pixels * seen[..., None], -1, 0).astype(np.float32)
             total += cv2.remap(picture, u, v, cv2.INTER_LINEAR) * seen[..., None]
             count += seen
-    image[count > 0] = total[count > 0] / count[count > 0, None]
-    return floor.add_cameras(image)
+    views = (total / np.maximum(count, 1)[..., None]).astype(np.uint8)
+    floor.add_plan(views)
+    image[count > 0] = views[count > 0]
+    return floor.add_shapes_and_cameras(image)

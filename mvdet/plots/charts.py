@@ -1,5 +1,6 @@
 """Charts, with matplotlib's object interface, which needs no display."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -11,16 +12,24 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
-from matplotlib.text import Text
+from matplotlib.text import Annotation, Text
 from matplotlib.ticker import MaxNLocator
-from scipy.ndimage import gaussian_filter
 
 from mvdet.detections import Array
 from mvdet.geometry.grid import Grid
-from mvdet.plots.drawing import colour_of
+from mvdet.plots.drawing import AREA, LINE, ZONE, colour_of
 from mvdet.plots.floor import FloorPlan
 from mvdet.plots.fonts import families
+from mvdet.plots.heat import density_of
+from mvdet.plots.labels import apart
 from mvdet.scene import Scene
+
+_MAP_SIZE = (4.6, 4.4)
+"""Inches. At a phone's width, its letters are still legible."""
+_PLAN_CELLS = 400_000
+_ON_WHITE = {AREA: "0.35", ZONE: "#1f6feb", LINE: "#9a6700"}
+_NAME = "name"
+"""Marks the texts that move out of each other's way."""
 
 
 def _literal(text: object) -> str:
@@ -35,11 +44,20 @@ class _Chart(Figure):
         for text in self.findobj(Text):
             if not text.get_text().lstrip("\N{ZERO WIDTH SPACE}").isascii():
                 text.set_fontfamily(families())
+        self._part_names()
         super().savefig(*args, **kwargs)
+
+    def _part_names(self) -> None:
+        names = [name for name in self.findobj(Annotation) if name.get_gid() == _NAME]
+        if names:
+            self.draw_without_rendering()
+            boxes = np.array([name.get_window_extent().padded(4).extents for name in names])
+            for name, shift in zip(names, apart(boxes, self.axes[0].bbox.extents), strict=True):
+                name.xyann = np.add(name.xyann, shift)
 
 
 def _axes(xlabel: str, ylabel: str, size: tuple[float, float] = (6.4, 4.8)) -> tuple[Figure, Axes]:
-    figure = _Chart(size, dpi=110, layout="constrained")
+    figure = _Chart(size, dpi=140, layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92")
@@ -60,7 +78,8 @@ def line_chart(
     if limits:
         axes.set_ylim(limits[0], limits[1] * 1.02)
     if len(curves) > 1:
-        figure.legend(frameon=False, loc="outside upper center", ncols=min(len(curves), 4))
+        columns = min(len(curves), int(size[0] / 1.8))
+        figure.legend(frameon=False, loc="outside upper center", ncols=columns)
     return figure
 
 
@@ -71,8 +90,21 @@ def label_with_dates(axes: Axes, start: datetime) -> None:
         return (start + timedelta(seconds=seconds)).strftime("%H:%M:%S\n%Y-%m-%d")
 
     axes.xaxis.set_major_formatter(text)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(int(axes.figure.bbox.width / 200), integer=True))
     axes.set_xlabel("")
+
+
+def period_chart(
+    curves: Mapping[str, Sequence[float]], periods: Sequence[str], ylabel: str, width: float
+) -> Figure:
+    """A step for each hour or day, of which a few are named. `width` is in inches."""
+    places = np.arange(len(periods) + 1)
+    steps = {name: (places, [*values, values[-1]]) for name, values in curves.items()}
+    figure = line_chart(steps, "", ylabel, size=(width, 3.2), drawstyle="steps-post")
+    named = slice(None, len(periods), math.ceil(len(periods) / (0.8 * width)))
+    figure.axes[0].set_xticks(places[named], [p.replace(" ", "\n") for p in periods[named]])
+    figure.axes[0].set_ylim(bottom=0)
+    return figure
 
 
 def bar_chart(groups: Mapping[str, Sequence[float]], names: Sequence[str], ylabel: str) -> Figure:
@@ -93,49 +125,73 @@ def sweep_chart(rows: Sequence[Mapping[str, Any]], swept: Sequence[str]) -> Figu
     return line_chart(curves, swept[0], metric, marker="o")
 
 
-def _floor_axes(plan: FloorPlan) -> tuple[Figure, Axes]:
-    grid = plan.area
-    figure, axes = _axes("x (m)", "y (m)")
-    pad = 0.04 * max(grid.extent)
-    axes.set(xlim=np.add(grid.x, [-pad, pad]), ylim=np.add(grid.y, [-pad, pad]), aspect="equal")
-    axes.fill(np.repeat(grid.x, 2), [*grid.y, *grid.y[::-1]], fill=False, edgecolor="0.6")
-    for shapes, colour in ((plan.zones, "#1f6feb"), (plan.lines, "#b8860b")):
-        for name, shape in shapes.items():
-            axes.plot(*np.vstack([shape, shape[:1]]).T, color=colour, linewidth=1.4)
-            ground = {"facecolor": "white", "edgecolor": colour, "boxstyle": "round,pad=0.2"}
-            x, y = shape.mean(axis=0)
-            axes.text(
-                x,
-                y,
-                _literal(name),
-                color=colour,
-                ha="center",
-                bbox=ground,
-                clip_on=True,
-            )
+def _name(axes: Axes, text: str, xy: Array, colour: str, offset: Any = (0, 0)) -> None:
+    """`offset` is in pixels."""
+    ground = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1.5}
+    axes.annotate(
+        _literal(text),
+        tuple(xy),
+        tuple(offset),
+        textcoords="offset pixels",
+        color=colour,
+        fontsize=9,
+        ha="center",
+        va="center",
+        bbox=ground,
+        gid=_NAME,
+        in_layout=False,
+    )
+
+
+def _floor_axes(plan: FloorPlan, beside: Sequence[Array] = ()) -> tuple[Figure, Axes]:
+    """It shows the area, and the places `beside` it."""
+    figure, axes = _axes("x (m)", "y (m)", _MAP_SIZE)
+    shown = Grid.around(np.vstack([plan.area.corners, *beside]), _PLAN_CELLS).padded(25)
+    axes.set(xlim=shown.x, ylim=shown.y, aspect="equal")
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+    if plan.image:
+        colours, covered = plan.image.under(shown.centres.reshape(*shown.shape, 2))
+        # Its ink alone, so that it shows over a map of colours too.
+        ink = np.zeros((*shown.shape, 4))
+        ink[..., 3] = 0.6 * covered * (1 - colours.mean(axis=-1) / 255)
+        axes.imshow(ink, origin="lower", extent=_extent(shown), zorder=1)
+    if plan.polygon is None:
+        axes.fill(*plan.area.corners.T, fill=False, edgecolor="0.6")
+    for shape in plan.shapes():
+        colour = _ON_WHITE[shape.colour]
+        middle = shape.corners.mean(axis=0)
+        axes.fill(*shape.corners.T, fill=False, edgecolor=colour, linewidth=1.4, zorder=2.5)
+        if shape.name:
+            at = shape.corners[0] if shape.is_line else middle
+            _name(axes, shape.name, at.clip(plan.area.origin, plan.area.corners[2]), colour)
+        for direction, way in plan.arrows(shape.name) if shape.is_line else ():
+            axes.quiver(*middle, *way, color=colour, scale=0.04, scale_units="dots", zorder=2.5)
+            _name(axes, direction, middle, colour, 48 * way)
     return figure, axes
+
+
+def _extent(grid: Grid) -> tuple[float, float, float, float]:
+    far = grid.origin + grid.cell * np.array(grid.shape[::-1])
+    return grid.x[0], far[0], grid.y[0], far[1]
 
 
 def _show_map(
     figure: Figure, axes: Axes, grid: Grid, values: Array, title: str, **style: Any
 ) -> Any:
-    far = grid.origin + grid.cell * np.array(grid.shape[::-1])
-    image = axes.imshow(
-        values, origin="lower", extent=(grid.x[0], far[0], grid.y[0], far[1]), **style
-    )
-    return figure.colorbar(image, label=title, shrink=0.8)
+    image = axes.imshow(values, origin="lower", extent=_extent(grid), **style)
+    return figure.colorbar(image, label=title, location="bottom", shrink=0.8, aspect=30)
 
 
 def heat_chart(plan: FloorPlan, grid: Grid, people_per_frame: Array) -> Figure:
     figure, axes = _floor_axes(plan)
-    density = gaussian_filter(people_per_frame, max(0.25 / grid.cell, 0.8)) / grid.cell**2
+    density = density_of(grid, people_per_frame)
     norm = PowerNorm(0.6, 0, max(density.max(), 1e-3))
     _show_map(figure, axes, grid, density, "People per m², on average", cmap="magma_r", norm=norm)
     return figure
 
 
 def coverage_chart(scene: Scene, grid: Grid, views: Array) -> Figure:
-    figure, axes = _floor_axes(FloorPlan.of(scene))
+    figure, axes = _floor_axes(FloorPlan.of(scene), [c.centre[:2] for c in scene.rig])
     count = len(scene.rig)
     colours = colormaps["YlGnBu"].resampled(count + 1)
     bar = _show_map(
@@ -151,14 +207,7 @@ def coverage_chart(scene: Scene, grid: Grid, views: Array) -> Figure:
     bar.set_ticks(MaxNLocator(integer=True))
     for camera in scene.rig:
         axes.plot(*camera.centre[:2], "o", color="#d1242f")
-        axes.annotate(
-            _literal(camera.name),
-            camera.centre[:2].tolist(),
-            (5, 5),
-            textcoords="offset points",
-            backgroundcolor="white",
-        )
-    axes.autoscale()
+        _name(axes, camera.name, camera.centre[:2], "#d1242f", (0, 18))
     return figure
 
 
@@ -192,7 +241,7 @@ def frame_chart(plan: FloorPlan, found: Array, truth: Array, radius: float) -> F
 
 def precision_recall_chart(curve: Array, chosen: Sequence[float]) -> Figure:
     """From (N, 2) recalls and precisions, in percent; `chosen` is the pair in use."""
-    figure = line_chart({"": list(curve.T)}, "Recall (%)", "Precision (%)", (0, 100))
+    figure = line_chart({"": list(curve.T)}, "Recall (%)", "Precision (%)", (0, 100), _MAP_SIZE)
     figure.axes[0].set_xlim(0, 102)
     figure.axes[0].plot(*chosen, "o", color="#d1242f")
     return figure

@@ -1,9 +1,9 @@
 """The floor from above, with X to the right and Y up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -12,8 +12,42 @@ from mvdet.detections import Array
 from mvdet.geometry.camera import Size
 from mvdet.geometry.grid import FloorMask, Grid
 from mvdet.geometry.rig import Rig
-from mvdet.plots.drawing import INK, PANEL, PAPER, RULE, grid_step, label, outline, point
+from mvdet.plots.drawing import (
+    AREA,
+    INK,
+    LINE,
+    PANEL,
+    PAPER,
+    RULE,
+    ZONE,
+    Colour,
+    Name,
+    arrow,
+    grid_step,
+    label,
+    outline,
+    point,
+    write_names,
+)
 from mvdet.scene import Scene
+from mvdet.scene.plan import PlanImage
+
+CAPTION = 22
+"""Pixels at the top of a picture that its caption takes."""
+_PLAN_STRENGTH = 0.35
+"""Against a dark ground, so that people and shapes stand out from a white plan."""
+_ARROW = 26
+"""Pixels."""
+
+
+class Shape(NamedTuple):
+    name: str
+    corners: Array
+    colour: Colour
+
+    @property
+    def is_line(self) -> bool:
+        return len(self.corners) == 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +61,8 @@ class FloorPlan:
     lines: Mapping[str, Array] = field(default_factory=dict)
     directions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     caveat: str | None = None
+    polygon: Array | None = None
+    image: PlanImage | None = None
 
     @classmethod
     def of(cls, scene: Scene) -> Self:
@@ -38,13 +74,30 @@ class FloorPlan:
             scene.lines,
             scene.directions,
             scene.caveat,
+            scene.site.polygon,
+            scene.plan,
         )
+
+    def shapes(self) -> list[Shape]:
+        """An area that is a polygon, which has no name, and then the zones and the lines."""
+        return [
+            *([] if self.polygon is None else [Shape("", self.polygon, AREA)]),
+            *(Shape(name, corners, ZONE) for name, corners in self.zones.items()),
+            *(Shape(name, ends, LINE) for name, ends in self.lines.items()),
+        ]
+
+    def arrows(self, line: str) -> list[tuple[str, Array]]:
+        """The name and the unit vector of each direction in which it is crossed."""
+        x, y = np.diff(self.lines[line], axis=0)[0]
+        left = np.array([-y, x]) / np.hypot(x, y)
+        return list(zip(self.directions[line], (left, -left), strict=True))
 
 
 class FloorMap:
-    def __init__(self, rig: Rig, grid: Grid, size: Size) -> None:
+    def __init__(self, rig: Rig, plan: FloorPlan, size: Size) -> None:
         self.rig = rig
-        self.grid = grid
+        self.plan = plan
+        self.grid = grid = plan.area
         self.size = size
         self.middle = grid.origin + np.array(grid.extent) / 2
         self.zoom = 0.78 * float(np.divide(size, grid.extent).min()) * np.array([1, -1])
@@ -59,24 +112,52 @@ class FloorMap:
 
     def blank(self) -> Array:
         image = np.full((*self.size[::-1], 3), PAPER, np.uint8)
-        ends = self.pixels(np.array([self.grid.x, self.grid.y]).T)
-        cv2.rectangle(image, point(ends[0]), point(ends[1]), PANEL, cv2.FILLED)
+        border = self.grid.corners if self.plan.polygon is None else self.plan.polygon
+        cv2.fillPoly(image, [np.rint(self.pixels(border)).astype(np.int32)], PANEL)
         step = grid_step(max(self.grid.extent))
         for line in grid_lines(self.grid, step, 2):
             outline(image, self.pixels(line), RULE, closed=False)
-        label(image, f"grid: {step:g} m", np.array([4, self.size[1] - 4]), (140, 148, 162))
+        self.add_plan(image)
+        label(image, f"grid: {step:g} m", np.array([4, self.size[1] - 4]), (140, 148, 162), PAPER)
         return image
 
-    def add_cameras(self, image: Array) -> Array:
+    def add_plan(self, image: Array) -> None:
+        if self.plan.image:
+            colours, covered = self.plan.image.under(self.positions())
+            blend = cv2.addWeighted(image, 1 - _PLAN_STRENGTH, colours, _PLAN_STRENGTH, 0)
+            image[covered] = blend[covered]
+
+    def add_shapes_and_cameras(self, image: Array) -> Array:
+        write_names(image, self._add_shapes(image) + self._add_cameras(image), CAPTION)
+        return image
+
+    def _add_shapes(self, image: Array) -> list[Name]:
+        names = []
+        for shape in self.plan.shapes():
+            corners = self.pixels(shape.corners)
+            middle = corners.mean(axis=0)
+            outline(image, corners, shape.colour, width=1 + shape.is_line)
+            if shape.name:
+                names.append(
+                    Name(shape.name, corners[0] if shape.is_line else middle, shape.colour)
+                )
+            for direction, way in self.plan.arrows(shape.name) if shape.is_line else ():
+                step = _ARROW * way * [1, -1]
+                arrow(image, middle, middle + step, LINE)
+                names.append(Name(direction, middle + 1.7 * step, LINE))
+        return names
+
+    def _add_cameras(self, image: Array) -> list[Name]:
         """Cameras beyond the picture are drawn at its edge."""
+        names = []
         for camera in self.rig:
-            at = np.clip(self.pixels(camera.centre[:2]), 26, np.subtract(self.size, 26))
+            at = np.clip(self.pixels(camera.centre[:2]), 44, np.subtract(self.size, 44))
             ahead = camera.R[2, :2] * [18, -18]
             aside = ahead[::-1] * [0.5, -0.5]
             outline(image, np.stack([at, at + ahead + aside, at + ahead - aside]), INK)
             cv2.circle(image, point(at), 3, INK, cv2.FILLED, cv2.LINE_AA)
-            label(image, camera.name, at + np.array([-10, 22 if ahead[1] < 0 else -5]))
-        return image
+            names.append(Name(camera.name, at + np.array([0, 14 if ahead[1] < 0 else -14])))
+        return names
 
 
 def grid_lines(grid: Grid, step: float, points: int) -> list[Array]:
@@ -88,8 +169,8 @@ def grid_lines(grid: Grid, step: float, points: int) -> list[Array]:
     return along_y + [np.linspace([grid.x[0], y], [grid.x[1], y], points) for y in ys]
 
 
-def draw_floor_mask(rig: Rig, area: FloorMask) -> Array:
-    floor = FloorMap(rig, area.grid, (900, 900))
+def draw_floor_mask(scene: Scene, area: FloorMask) -> Array:
+    floor = FloorMap(scene.rig, replace(FloorPlan.of(scene), area=area.grid), (900, 900))
     image = floor.blank()
     image[area.contains(floor.positions())] += np.array([20, 100, 50], np.uint8)
-    return floor.add_cameras(image)
+    return floor.add_shapes_and_cameras(image)

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -19,11 +19,14 @@ from mvdet.formats.files import atomic
 from mvdet.formats.images import encode_image
 from mvdet.plots import charts
 from mvdet.plots.floor import FloorPlan
+from mvdet.plots.history import history_part
 from mvdet.runtime.version import __version__
 from mvdet.tracking.summary import Summary
 
 _LARGEST_VIDEO = 25 * 2**20
 """Bytes. Larger videos are linked, not embedded."""
+_WIDTHS = (11.0, 4.2)
+"""Inches of a chart over time, on a desktop and on a phone."""
 
 
 def _uri(kind: str, data: bytes) -> str:
@@ -41,7 +44,11 @@ def embedded(picture: Figure | Array, copy: Path | None = None) -> str:
     return _uri("image/png", buffer.getvalue())
 
 
-def _head_counts(plan: FloorPlan, summary: Summary) -> Figure:
+def _wide_and_narrow(chart: Callable[[float], Figure]) -> list[str]:
+    return [embedded(chart(width)) for width in _WIDTHS]
+
+
+def _head_counts(plan: FloorPlan, summary: Summary, width: float) -> Figure:
     """The lines break where a count is unknown, and during outages."""
     breaks = [[start + 1e-6] + [np.nan] * (1 + len(plan.zones)) for start, _ in summary.outages]
     times, *columns = np.reshape(sorted(summary.counts + breaks), (-1, 2 + len(plan.zones))).T
@@ -49,7 +56,7 @@ def _head_counts(plan: FloorPlan, summary: Summary) -> Figure:
     curves = {name: (times, counts) for name, counts in zip(names, columns, strict=True)}
     label = "Time (s)" if summary.timed else "Frame"
     chart = charts.line_chart(
-        curves, label, "People", (0, summary.peak + 0.5), (12.8, 3.2), drawstyle="steps-post"
+        curves, label, "People", (0, summary.peak + 0.5), (width, 3.2), drawstyle="steps-post"
     )
     chart.axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
     if summary.start:
@@ -80,7 +87,9 @@ def write_report(
         "when": partial(_when, summary),
         "heat": embedded(charts.heat_chart(plan, summary.grid, people_per_frame)),
         "tracks": summary.tracks and embedded(charts.tracks_chart(plan, summary.tracks)),
-        "over_time": embedded(_head_counts(plan, summary)),
+        "over_time": partial(_head_counts, plan, summary),
+        "history": history_part(plan, summary.history, bool(summary.tracks)),
+        "wide_and_narrow": _wide_and_narrow,
         "videos": [v.name if are_linked else _uri("video/mp4", v.read_bytes()) for v in videos],
     }
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
