@@ -12,11 +12,11 @@ from mvdet.formats.files import read_text, reading
 MAX_BYTES = 2**20
 MAX_VALUES = 500_000
 """With every alias written out. A file within MAX_BYTES that has no aliases holds fewer."""
-_INNER_TABS = re.compile(r"(?<=\S)[ \t]*\t[ \t]*|^[ \t]+(?=#|$)", re.MULTILINE)
+_INNER_TABS = re.compile(r"(?<=\S)[ \t]*\t[ \t]*|^ *\t[ \t]*(?=#|$)", re.MULTILINE)
 """YAML allows no tab between its words, though nobody can see one there."""
 
 
-class _Loader(yaml.SafeLoader):
+class TextLoader(yaml.SafeLoader):
     """Leaves scalars as text, so a camera named `01` or `no` keeps its name; refuses repeats."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
@@ -43,7 +43,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("opencv-matrix", "opencv-nd-matrix"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_map)  # type: ignore[type-var]
+    TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", TextLoader.construct_yaml_map)  # type: ignore[type-var]
 
 
 def _count_values(node: yaml.Node, counts: dict[int, int]) -> int:
@@ -58,22 +58,32 @@ def _count_values(node: yaml.Node, counts: dict[int, int]) -> int:
     return counts[id(node)]
 
 
-def read_yaml_documents(path: Path) -> list[Any]:
-    """Those that are not empty, as nested lists and dicts of text; an empty value is None."""
+def read_yaml_text(path: Path) -> str:
+    """With what YAML would trip on put right."""
     with reading(path, "valid YAML"):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES // 2**20} MiB for a YAML file")
         # OpenCV's first line, "%YAML:1.0", is no valid directive.
         text = read_text(path).replace("%YAML:", "#", 1).replace("\N{NO-BREAK SPACE}", " ")
-        try:
-            documents = list(yaml.load_all(_INNER_TABS.sub(" ", text), _Loader))
-        except yaml.YAMLError as error:
-            mark = getattr(error, "problem_mark", None)
-            cause = getattr(error, "problem", error)
-            line = f"line {mark.line + 1}: " if mark else ""
-            hint = "; indent with spaces, not tabs" if "'\\t'" in str(cause) else ""
-            raise InputError(f"{line}not valid YAML: {cause}{hint}") from None
+        return _INNER_TABS.sub(" ", text)
+
+
+def parse_documents(text: str) -> list[Any]:
+    """Those that are not empty, as nested lists and dicts of text; an empty value is None."""
+    try:
+        documents = list(yaml.load_all(text, TextLoader))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", error)
+        line = f"line {mark.line + 1}: " if mark else ""
+        hint = "; indent with spaces, not tabs" if "'\\t'" in str(cause) else ""
+        raise InputError(f"{line}not valid YAML: {cause}{hint}") from None
     return [document for document in documents if document is not None]
+
+
+def read_yaml_documents(path: Path) -> list[Any]:
+    with reading(path, "valid YAML"):
+        return parse_documents(read_yaml_text(path))
 
 
 def read_yaml(path: Path) -> Any:
