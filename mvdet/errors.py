@@ -16,6 +16,10 @@ class MissingFootage(InputError):
     """A camera's pictures are not there. Some jobs can do without."""
 
 
+class StreamDown(InputError):
+    """A stream that is needed does not answer. It may later."""
+
+
 class MissingDataset(InputError):
     """A published data set has not been downloaded."""
 

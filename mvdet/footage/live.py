@@ -12,7 +12,7 @@ from itertools import count, takewhile, zip_longest
 import av
 
 from mvdet.detections import Array
-from mvdet.errors import InputError
+from mvdet.errors import InputError, StreamDown
 from mvdet.footage import Shot
 from mvdet.formats.addresses import origin
 from mvdet.formats.video import Display, decoded, has_clock
@@ -168,12 +168,13 @@ class LiveFootage:
         if not any(self.sizes):
             self.close()
             stream = self._streams[0]
-            raise InputError(f"no stream answers; {stream}: {stream.fault}")
+            raise StreamDown(f"no stream answers; {stream}: {stream.fault}")
         self.fps: float | None = next((s.rate for s in self._streams if s.rate), _USUAL_RATE)
         self.start: datetime | None = None
         """Set it to count the time from an earlier run's start, and not from frame 0."""
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         for stream in self._streams:
             stream.stopped.set()
         for stream in self._streams:
@@ -183,6 +184,10 @@ class LiveFootage:
         return takewhile(lambda number: stop is None or number < stop, count(start, step))
 
     def shots(self, numbers: Iterable[int]) -> Iterator[Shot]:
+        return (shot for shot in self.ticks(numbers) if any(i is not None for i in shot.images))
+
+    def ticks(self, numbers: Iterable[int]) -> Iterator[Shot]:
+        """The shots, and also the moments at which every camera is down."""
         interval = 1 / (self.fps or _USUAL_RATE)
         up = [True] * len(self._streams)
         zero: float | None = None
@@ -204,10 +209,9 @@ class LiveFootage:
                 elif not up[view] and image is not None:
                     log.warning("camera '%s' is back, from frame %d", stream.camera, number)
                 up[view] = image is not None
-            if any(up):
-                seconds = number * interval + outage
-                date = (start + timedelta(seconds=seconds)).astimezone()
-                yield Shot(number, seconds, images, date=date)
+            seconds = number * interval + outage
+            date = (start + timedelta(seconds=seconds)).astimezone()
+            yield Shot(number, seconds, images, date=date)
 
     def _picture(self, view: int, moment: float) -> Array | None:
         stream = self._streams[view]
