@@ -41,6 +41,11 @@ def as_stored(frame: Frame) -> Frame:
     )
 
 
+def camera_states(frame: Frame, cameras: Sequence[str]) -> list[str]:
+    pairs = zip(cameras, frame.cameras_up, strict=True)
+    return [frame.faults.get(camera, "up" if is_up else "down") for camera, is_up in pairs]
+
+
 class Columns(NamedTuple):
     """Which of the optional ones a run has."""
 
@@ -61,12 +66,19 @@ class GrowingTable(GrowingFile):
 
 
 class ResultWriter:
-    def __init__(self, out: Path, cameras: list[str], columns: Columns, last: Frame | None) -> None:
+    def __init__(
+        self,
+        out: Path,
+        cameras: list[str],
+        columns: Columns,
+        last: Frame | None,
+        with_boxes: bool = True,
+    ) -> None:
         """`last` is the last frame on disk."""
         self._out = out
         self._cameras = cameras
         self._columns = columns
-        self._states = self._states_in(last) if last else ["up"] * len(cameras)
+        self._states = camera_states(last, cameras) if last else ["up"] * len(cameras)
         self._has_faults = "faults" in (_header(out / FRAMES) or ["faults"])
         """Not in a run that release 0.1 began."""
         time, identity, height, date = ([name] * has for name, has in columns._asdict().items())
@@ -75,6 +87,8 @@ class ResultWriter:
             BOXES: ["frame", "camera", "person", *_CORNERS, "score", *identity],
             FRAMES: ["frame", *time, "people", "cameras", *date, "faults"],
         }
+        if not with_boxes:
+            del headers[BOXES]
         self._outage_header = ["frame", *time, "camera", "state", *date]
         self._tables = {name: GrowingTable(out / name, header) for name, header in headers.items()}
 
@@ -88,16 +102,17 @@ class ResultWriter:
         ids = _cells(people.ids if columns.id else None, len(people))
         heights = _cells(people.heights if columns.height else None, len(people))
         scores = people.score.tolist()
-        boxes = np.asarray(people.boxes)
         self._tables[DETECTIONS].add(
             [number, *xy, scores[n], *time, *ids[n], *heights[n], *date]
             for n, xy in enumerate(people.xy.tolist())
         )
-        self._tables[BOXES].add(
-            [number, self._cameras[view], n, *boxes[n, view].tolist(), scores[n], *ids[n]]
-            for n, view in np.argwhere(np.isfinite(boxes[..., 0]) & frame.cameras_up).tolist()
-        )
-        states = self._states_in(frame)
+        if BOXES in self._tables:
+            boxes = np.asarray(people.boxes)
+            self._tables[BOXES].add(
+                [number, self._cameras[view], n, *boxes[n, view].tolist(), scores[n], *ids[n]]
+                for n, view in np.argwhere(np.isfinite(boxes[..., 0]) & frame.cameras_up).tolist()
+            )
+        states = camera_states(frame, self._cameras)
         if states != self._states:
             with closing(GrowingTable(self._out / OUTAGES, self._outage_header)) as outages:
                 outages.add(
@@ -110,9 +125,9 @@ class ResultWriter:
         row = [number, *time, len(people), sum(frame.cameras_up), *date]
         self._tables[FRAMES].add([row + [faults] * self._has_faults])
 
-    def _states_in(self, frame: Frame) -> list[str]:
-        pairs = zip(self._cameras, frame.cameras_up, strict=True)
-        return [frame.faults.get(camera, "up" if is_up else "down") for camera, is_up in pairs]
+    def restate(self) -> None:
+        """Have the next frame note every camera's state, and not only those that change."""
+        self._states = [""] * len(self._cameras)
 
     def close(self) -> None:
         for table in self._tables.values():
@@ -205,13 +220,14 @@ def _boxes(rows: list[dict[str, str]], people: int, views: dict[str, int]) -> Ar
     return boxes
 
 
-def drop_unfinished(out: Path) -> None:
-    """Cut the files back to the last frame that is whole in all of them."""
+def drop_unfinished(out: Path) -> int:
+    """Cut the files back to the last frame that is whole in all of them. Returns it, or -1."""
     if not (out / FRAMES).exists() and any(islice(_lines(out / DETECTIONS), 1, None)):
         raise InputError(f"{out / FRAMES} is missing, so the run cannot go on")
-    last = _cut_back(out / FRAMES, float("inf"))
-    for name in (DETECTIONS, BOXES, *[OUTAGES] * (out / OUTAGES).exists()):
-        _cut_back(out / name, last)
+    last = cut_back(out / FRAMES)
+    for name in (DETECTIONS, *(name for name in (BOXES, OUTAGES) if (out / name).exists())):
+        cut_back(out / name, last)
+    return last
 
 
 def _lines(path: Path) -> Iterator[bytes]:
@@ -220,7 +236,7 @@ def _lines(path: Path) -> Iterator[bytes]:
         yield from file
 
 
-def _cut_back(path: Path, last: float) -> int:
+def cut_back(path: Path, last: float = math.inf) -> int:
     """To whole rows of frames up to `last`. Returns the last frame that is left, or -1."""
     size = 0
     reached = -1

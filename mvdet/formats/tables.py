@@ -233,6 +233,11 @@ def as_cell(value: object) -> object:
     return value
 
 
+def from_cell(text: str) -> str:
+    """The name that `as_cell` made this of."""
+    return text[1:] if text and as_cell(text[1:]) == text else text
+
+
 def format_rows(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(as_cell, row) for row in rows)

@@ -79,6 +79,11 @@ class Pipeline:
         self.watch = FaultWatch(scene.site, self._backdrops) if settings.watch_cameras else None
         self._next_number = 0
 
+    def redraw(self, scene: Scene) -> None:
+        """Go on with the zones, lines and alerts of a scene that differs in no other way."""
+        self.scene = replace(self.scene, zones=scene.zones, lines=scene.lines, reader=scene.reader)
+        self.counter.redraw(self.scene)
+
     def select(self) -> Iterable[int]:
         """The frame numbers that `start`, `stop` and `step` choose, checked."""
         settings = self.settings

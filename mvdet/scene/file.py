@@ -1,17 +1,18 @@
 """From a scene file to the footage, the site and the labels that it names."""
 
+import copy
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mvdet.detections import BoxLabels, Labels
-from mvdet.errors import InputError, MissingFootage, about
+from mvdet.detections import Array, BoxLabels, Labels
+from mvdet.errors import InputError, MissingFootage, RigError, StreamDown, about
 from mvdet.footage import Footage, Source
 from mvdet.footage.absent import NoFootage
 from mvdet.footage.folder import ImageFolder
@@ -65,8 +66,21 @@ class SceneReader:
             self.content = SceneFile.read(self._file)
             self.source = {"_target_": READER, "path": os.fspath(source)}
             self.source["labels"] = os.fspath(labels) if labels else None
-        self.zones = {name: np.array(shape) for name, shape in self.content.zones.items()}
-        self.lines = {name: np.array(line.ends) for name, line in self.content.lines.items()}
+
+    def with_content(self, content: Any) -> Self:
+        """As it would be if its file held these keys."""
+        changed = copy.copy(self)
+        with about(self.name):
+            changed.content = SceneFile.of(content)
+        return changed
+
+    @property
+    def zones(self) -> dict[str, Array]:
+        return {name: np.array(shape) for name, shape in self.content.zones.items()}
+
+    @property
+    def lines(self) -> dict[str, Array]:
+        return {name: np.array(line.ends) for name, line in self.content.lines.items()}
 
     def beside(self, text: str) -> Path:
         return _path(self._file.parent if self._file else Path(), text)
@@ -80,12 +94,24 @@ class SceneReader:
             except MissingFootage as fault:
                 cause = f"{self.name}: {fault}"
                 footage = NoFootage(cause, self.content.fps, self.content.start_time)
-                site = self._site(self._known_sizes(), fault)
-            else:
-                site = self._site(sizes)
-            if not isinstance(site, UncalibratedSite):
-                check_shapes(site, self.zones, self.lines)
-        return footage, site
+                return footage, self._checked(self._site(self._known_sizes(), fault))
+        try:
+            return footage, self.site_for(sizes)
+        except InputError as error:
+            footage.close()
+            if None in sizes and not isinstance(error, RigError):  # Its picture may settle it.
+                raise StreamDown(error) from None
+            raise
+
+    def site_for(self, sizes: Sequence[Size | None]) -> Site:
+        """For footage that is open already."""
+        with about(self.name):
+            return self._checked(self._site(sizes))
+
+    def _checked(self, site: Site) -> Site:
+        if not isinstance(site, UncalibratedSite):
+            check_shapes(site, self.zones, self.lines)
+        return site
 
     def site(self) -> Site:
         """No stream is opened, and files only to learn their size."""
@@ -153,7 +179,7 @@ class SceneReader:
                 "that is wrong, give each camera its own `fps`; if it is right, remove the scene's"
             )
 
-    def _site(self, sizes: list[Size | None], missing: MissingFootage | None = None) -> Site:
+    def _site(self, sizes: Sequence[Size | None], missing: MissingFootage | None = None) -> Site:
         written = []
         for entry, size in zip(self.content.cameras, sizes, strict=True):
             with about(f"camera '{entry.name}'"):

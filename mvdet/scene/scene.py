@@ -65,7 +65,14 @@ class Scene:
 
     @classmethod
     def read_by(cls, reader: SceneReader) -> Self:
-        footage, site = reader.open()
+        return cls._of(reader, *reader.open())
+
+    def reread_by(self, reader: SceneReader) -> Self:
+        """The same footage, which is not opened again, under other keys."""
+        return self._of(reader, self.footage, reader.site_for([c.size for c in self.site.cameras]))
+
+    @classmethod
+    def _of(cls, reader: SceneReader, footage: Footage, site: Site) -> Self:
         first_test = reader.content.test_from
         return cls(
             reader.name,

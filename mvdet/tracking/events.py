@@ -80,11 +80,30 @@ class EventCounter:
         """An identity is gone after `max_gap` seconds unseen, as in the tracker."""
         self._site = scene.site
         self._max_gap = max_gap
-        self._zones = [ZoneCounter(name, shape, scene.site) for name, shape in scene.zones.items()]
-        self._lines = [LineCounter(n, ends, scene.directions[n]) for n, ends in scene.lines.items()]
-        self.alerts = [AlertWatch(name, rule) for name, rule in scene.alerts.items()]
+        self._zones: list[ZoneCounter] = []
+        self._lines: list[LineCounter] = []
+        self.alerts: list[AlertWatch] = []
         self._walks: dict[int, _Walk] = {}
         self._time: float | None = None
+        self.redraw(scene)
+
+    def redraw(self, scene: Scene) -> None:
+        """Take this scene's zones, lines and alerts. Those that are the same go on counting."""
+        zones = {(zone.name, zone.polygon.tobytes()): zone for zone in self._zones}
+        self._zones = [
+            zones.get((name, shape.tobytes())) or ZoneCounter(name, shape, self._site)
+            for name, shape in scene.zones.items()
+        ]
+        lines = {(line.name, line.ends.tobytes(), line.directions): line for line in self._lines}
+        self._lines = [
+            lines.get((name, scene.lines[name].tobytes(), directions))
+            or LineCounter(name, scene.lines[name], directions)
+            for name, directions in scene.directions.items()
+        ]
+        alerts = {alert.name: alert for alert in self.alerts}
+        self.alerts = [alerts.get(n) or AlertWatch(n, rule) for n, rule in scene.alerts.items()]
+        for alert in self.alerts:
+            alert.rule = scene.alerts[alert.name]
 
     def _is_outside(self, place: complex) -> bool:
         xy = np.array([[place.real, place.imag]])

@@ -128,3 +128,13 @@ def test_detect_writes_steady_counts_and_alerts(site, checkpoint):
     assert [(row["time"], row["state"]) for row in rows("out/alerts.csv")] == [("45.0", "raised")]
     assert {row["steady"] for row in rows("out/counts.csv")} == {"4"}
     assert "busy" in Path("out/report.html").read_text()
+
+
+def test_a_stay_goes_on_while_other_zones_are_redrawn(world):
+    scene = replace(world.scene(), zones=ZONES)
+    counter = EventCounter(scene, max_gap=1.5)
+    person = Detections.certain([[3, 1]], [7])
+    counter.update(0, 0, person, UP)
+    counter.redraw(replace(scene, zones={"new": ZONES["zone"] + 0.5, "zone": ZONES["zone"].copy()}))
+    assert counter.update(1, 1, person, UP)[0] == {"new": 1, "zone": 1}
+    assert counter.close() == [Stay("new", 7, 1, 1), Stay("zone", 7, 0, 1)]
