@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mvdet.pipeline.export import export
     from mvdet.pipeline.pipeline import Pipeline
     from mvdet.scene import Scene
+    from mvdet.service.serve import serve
     from mvdet.training.adapt import adapt
     from mvdet.training.deepmcd.study import study
     from mvdet.training.demo import demo
@@ -43,6 +44,7 @@ _HOMES = {
     "calibrate": "calibration.calibrate",
     "adapt": "training.adapt",
     "detect": "pipeline.detect",
+    "serve": "service.serve",
     "train": "training.train",
     "evaluate": "training.evaluate",
     "study": "training.deepmcd.study",
@@ -68,6 +70,7 @@ __all__ = [
     "evaluate",
     "export",
     "load_dataset",
+    "serve",
     "study",
     "train",
 ]

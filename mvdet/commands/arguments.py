@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from mvdet.errors import InputError
 from mvdet.formats.addresses import looks_like_address, origin
 from mvdet.runs.settings import is_path
 from mvdet.runtime import presets
+from mvdet.service.settings import SECRETS
 
 _SHORT = {"-m": "--multirun", "-c": "--cfg", "-p": "--package", "-i": "--info"}
 _SHORT |= {"-cp": "--config-path", "-cn": "--config-name", "-cd": "--config-dir"}
@@ -26,6 +27,8 @@ class Arguments(NamedTuple):
     flags: dict[str, str | None]
     """Hydra's own, by their long names."""
     overrides: list[str]
+    secrets: Mapping[str, str]
+    """Settings that Hydra is not shown, since it prints what it cannot parse."""
 
     @property
     def is_sweep(self) -> bool:
@@ -37,7 +40,7 @@ class Arguments(NamedTuple):
 
 
 def _refuse_addresses(arguments: Sequence[str]) -> None:
-    """No setting is an address. One that got past here would be printed, and saved."""
+    """No other setting is an address. One that got past here would be printed, and saved."""
     for argument in arguments:
         key = re.match(r"[\w./+~@-]*=|", argument)[0]  # type: ignore[index]
         value = argument.removeprefix(key).lstrip("'\"[")
@@ -59,6 +62,9 @@ def _override(name: str, argument: str, is_sweep: bool) -> str:
         return f"mono/data={value}"
     if key == "experiment" and key not in presets.groups(name):
         return f"+{argument}"
+    if name == "serve" and key.startswith(("calibrate.", "adapt.")):
+        job, _, own = argument.partition(".")
+        return f"++{job}.{_override(job, own, is_sweep)}"
     names_a_file = is_path(key) or (name, key) == ("calibrate", "frames")
     if not names_a_file or value == "null" or re.fullmatch(r"""(['"]).*\1""", value):
         return argument
@@ -67,6 +73,9 @@ def _override(name: str, argument: str, is_sweep: bool) -> str:
 
 
 def parse(name: str, arguments: Sequence[str]) -> Arguments:
+    pairs = [argument.partition("=")[::2] for argument in arguments]
+    secrets = {key: value for key, value in pairs if name == "serve" and key in SECRETS}
+    arguments = [argument for argument in arguments if argument.partition("=")[0] not in secrets]
     _refuse_addresses(arguments)
     flags: dict[str, str | None] = {}
     settings = []
@@ -89,7 +98,8 @@ def parse(name: str, arguments: Sequence[str]) -> Arguments:
         else:
             settings.append(argument)
     _check_flags(name, flags)
-    return Arguments(flags, [_override(name, text, "--multirun" in flags) for text in settings])
+    overrides = [_override(name, text, "--multirun" in flags) for text in settings]
+    return Arguments(flags, overrides, {k: v for k, v in secrets.items() if v != "null"})
 
 
 def _check_flags(name: str, flags: dict[str, str | None]) -> None:

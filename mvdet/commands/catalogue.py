@@ -66,6 +66,15 @@ COMMANDS = {
             "checkpoint=model.ckpt data.path=scene.yaml shards=16 hydra/launcher=joblib",
         ),
     ),
+    "serve": Command(
+        "Set a site up in the browser, and count for months: a live map, history, MQTT, metrics.",
+        "service.serve:serve",
+        "service.settings:ServeSettings",
+        (
+            "data.path=scene.yaml",
+            "data.path=scene.yaml checkpoint=model.ckpt port=8000 mqtt=mqtt://broker keep_days=30",
+        ),
+    ),
     "train": Command(
         "Train on labelled data, then test. By default: DeepMCD, on Caltech and EPFL-RLC.",
         "training.train:train",

@@ -1,20 +1,14 @@
-"""The entry point, which turns errors into one line and an exit code."""
+"""The entry point."""
 
 import io
-import signal
 import sys
 from collections.abc import Sequence
 
 from mvdet.commands.catalogue import COMMANDS
-from mvdet.commands.notices import show_notices
-from mvdet.errors import Failure, InputError
+from mvdet.errors import InputError
 from mvdet.formats.addresses import looks_like_address, origin
-from mvdet.runtime.signals import handling
+from mvdet.runtime.console import run_as_program
 from mvdet.runtime.version import __version__
-
-_FAILED = 1
-_BAD_INPUT = 2
-_STOPPED = 130
 
 
 def _overview() -> str:
@@ -50,23 +44,12 @@ def _dispatch(name: str, arguments: list[str]) -> int:
         _import_opencv()
         from mvdet.commands.running import run
 
-        with handling([signal.SIGTERM], signal.default_int_handler):
-            return run(name, arguments)
+        return run(name, arguments)
     return 0
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    show_notices()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack a name's letters.
-    try:
-        return _dispatch(name, rest)
-    except (InputError, Failure, OSError) as error:
-        is_about_a_file = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}" if is_about_a_file else error  # type: ignore[union-attr]
-        print(f"error: {cause}", file=sys.stderr)
-        return _FAILED if isinstance(error, Failure) else _BAD_INPUT
-    except KeyboardInterrupt:
-        print("stopped", file=sys.stderr)
-        return _STOPPED
+    return run_as_program(lambda: _dispatch(name, rest))

@@ -9,6 +9,7 @@ from pathlib import Path
 from mvdet.runs.ledger import new_folder
 from mvdet.runs.output import SHARED_FOLDER
 from mvdet.runtime import slurm
+from mvdet.service.settings import ServeSettings
 
 _OUTPUTS = Path("outputs")
 
@@ -33,3 +34,11 @@ def folder_for(name: str, given: str | None, trains: bool = False) -> Iterator[s
                 folder.rmdir()
                 if not had_outputs:
                     _OUTPUTS.rmdir()
+
+
+def folder_to_serve_in(settings: ServeSettings) -> str:
+    """The same each time, and from any folder, so that the command goes on where it stopped."""
+    from mvdet.service.serve import scene_file_of
+
+    scene = scene_file_of(settings)
+    return str(scene.with_name(f"{scene.stem}-serve"))

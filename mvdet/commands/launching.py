@@ -7,7 +7,7 @@ from omegaconf import DictConfig
 
 from mvdet.commands import hydra_app
 from mvdet.commands.arguments import Arguments, quoted
-from mvdet.commands.notices import show_notices
+from mvdet.runtime.console import show_notices
 
 
 def launch_shards(arguments: Arguments, jobs: Sequence[Callable[[], None]], folder: Path) -> None:

@@ -1,6 +1,9 @@
 """What each command prints of its function's result."""
 
 import logging
+import shlex
+import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,6 +38,15 @@ def print_written(out: Path, name: str) -> None:
     ledger = Ledger.read_all(out).get(name)
     if ledger and not ledger.cut_off:
         print("Wrote:", *(f"  {path}" for path in entries(out, ledger.writes)), sep="\n")
+
+
+def print_how_to_serve(demo: Path) -> None:
+    if (demo / "report.html").exists():
+        files = {"data.path": "scene/scene.yaml", "checkpoint": "model.ckpt", "out": "served"}
+        words = shlex.join(f"{key}={demo / name}" for key, name in files.items())
+        # After `make demo`, the command is not on the PATH.
+        program = "mvdet" if shutil.which("mvdet") else shlex.join([sys.executable, "-m", "mvdet"])
+        print("To watch it live in a browser:", f"  {program} serve {words}", sep="\n")
 
 
 def _print_metrics(metrics: Mapping[str, float]) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from mvdet.commands import hydra_app
 from mvdet.commands.arguments import parse
 from mvdet.commands.catalogue import COMMANDS
-from mvdet.commands.folders import folder_for
+from mvdet.commands.folders import folder_for, folder_to_serve_in
 from mvdet.commands.launching import launch_shards
-from mvdet.commands.printing import print_result, print_written
+from mvdet.commands.printing import print_how_to_serve, print_result, print_written
 from mvdet.errors import InputError
 
 
@@ -22,7 +22,11 @@ def run(name: str, words: list[str]) -> int:
     settings = hydra_app.compose(name, arguments)
     if settings is None:
         return 0
+    settings |= arguments.secrets
     checked = COMMANDS[name].settings().compose(settings)
+    if name == "serve":
+        COMMANDS[name].function()(**settings | {"out": checked.out or folder_to_serve_in(checked)})
+        return 0
     if getattr(checked, "resume", False) and not checked.out:
         raise InputError(f"resume=true needs out= to name the folder of an earlier {name}")
     if getattr(checked, "shards", None):
@@ -31,4 +35,6 @@ def run(name: str, words: list[str]) -> int:
         result = COMMANDS[name].function()(**settings | {"out": out})
         status = print_result(name, result, checked)
         print_written(Path(out).expanduser(), f"study-{checked.study}" if name == "study" else name)
+        if name == "demo":
+            print_how_to_serve(Path(out).expanduser())
     return status

@@ -11,13 +11,13 @@ from mvdet.commands import hydra_app
 from mvdet.commands.arguments import Arguments, quoted
 from mvdet.commands.catalogue import COMMANDS
 from mvdet.commands.folders import folder_for
-from mvdet.commands.notices import show_notices
 from mvdet.commands.printing import print_result, print_written
 from mvdet.errors import InputError
 from mvdet.formats.files import read_json
 from mvdet.formats.tables import write_table
 from mvdet.runs.output import Output
 from mvdet.runs.saved import OF_ONE_RUN
+from mvdet.runtime.console import show_notices
 
 _WRITES = (
     *("run-[0-9]*", "mono-????????*", "miniatures-????????*"),

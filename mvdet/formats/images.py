@@ -1,5 +1,6 @@
 """Image files. Every picture in the package is RGB, (height, width, 3), uint8."""
 
+import base64
 import io
 from contextlib import suppress
 from pathlib import Path
@@ -78,8 +79,17 @@ def read_image(path: Path, halvings: int = 0) -> Array:
 
 
 def encode_image(image: Array, suffix: str = ".jpg", *options: int) -> bytes:
-    ordered = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
-    return cv2.imencode(suffix, ordered, options)[1].tobytes()
+    """It may also be grey, or RGBA."""
+    if image.ndim == 3:
+        image = cv2.cvtColor(
+            image, cv2.COLOR_RGBA2BGRA if image.shape[2] == 4 else cv2.COLOR_RGB2BGR
+        )
+    return cv2.imencode(suffix, image, options)[1].tobytes()
+
+
+def data_address(kind: str, data: bytes) -> str:
+    """One that holds the file itself."""
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def write_image(path: Path, image: Array, *options: int) -> None:

@@ -75,10 +75,10 @@ def _after_colon(value: Any, column: int) -> str:
 
 def _end(node: Any) -> int:
     """A block's own mark lies beyond the comments that follow it."""
-    if isinstance(node, yaml.ScalarNode) or getattr(node, "flow_style", False):
+    if node.id == "scalar" or node.flow_style:
         return node.end_mark.index
     last = node.value[-1]
-    return _end(last[1] if isinstance(node, yaml.MappingNode) else last)
+    return _end(last[1] if node.id == "mapping" else last)
 
 
 class _Editor:

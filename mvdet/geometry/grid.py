@@ -84,6 +84,12 @@ class Grid:
         offset = xy - self.origin
         return np.all((offset >= 0) & (offset <= self.extent), axis=-1)
 
+    def histogram(self, xy: Array, weights: Array | None = None) -> Array:
+        """A map of (N, 2) positions. One that lies outside counts at the edge."""
+        cells = np.rint(self.index(xy)).clip(0, np.subtract(self.shape, 1)).astype(int)
+        flat = np.ravel_multi_index(tuple(cells.T), self.shape)
+        return np.bincount(flat, weights, self.cells).reshape(self.shape)
+
     def padded(self, cells: int) -> Self:
         pad = cells * self.cell
         return replace(

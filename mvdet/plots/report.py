@@ -1,6 +1,5 @@
 """One HTML page on a run, with everything in it."""
 
-import base64
 import io
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -16,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from mvdet.detections import Array
 from mvdet.footage import date_at
 from mvdet.formats.files import atomic
-from mvdet.formats.images import encode_image
+from mvdet.formats.images import data_address, encode_image
 from mvdet.plots import charts
 from mvdet.plots.floor import FloorPlan
 from mvdet.plots.history import history_part
@@ -29,19 +28,15 @@ _WIDTHS = (11.0, 4.2)
 """Inches of a chart over time, on a desktop and on a phone."""
 
 
-def _uri(kind: str, data: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
-
-
 def embedded(picture: Figure | Array, copy: Path | None = None) -> str:
     """As an address that holds the picture itself. A chart is also saved as `copy`."""
     if not isinstance(picture, Figure):
-        return _uri("image/jpeg", encode_image(picture))
+        return data_address("image/jpeg", encode_image(picture))
     buffer = io.BytesIO()
     picture.savefig(buffer, format="png")
     if copy:
         copy.write_bytes(buffer.getvalue())
-    return _uri("image/png", buffer.getvalue())
+    return data_address("image/png", buffer.getvalue())
 
 
 def _wide_and_narrow(chart: Callable[[float], Figure]) -> list[str]:
@@ -90,7 +85,9 @@ def write_report(
         "over_time": partial(_head_counts, plan, summary),
         "history": history_part(plan, summary.history, bool(summary.tracks)),
         "wide_and_narrow": _wide_and_narrow,
-        "videos": [v.name if are_linked else _uri("video/mp4", v.read_bytes()) for v in videos],
+        "videos": [
+            v.name if are_linked else data_address("video/mp4", v.read_bytes()) for v in videos
+        ],
     }
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -40,6 +40,16 @@ def _refuse_if_users(origin: Origin, path: Path, command: str) -> None:
     if origin in (Origin.EDITED, Origin.FOREIGN):
         cause = f"{origin.value} {command}" if origin is Origin.FOREIGN else origin.value
         raise InputError(f"{path} {cause}, so it is not replaced. Move it, or choose another out=")
+
+
+def lock_folder(folder: Path) -> AbstractContextManager[object]:
+    """It is held at once."""
+    try:
+        return FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"another run is writing to {folder}. Stop it first, or choose another out="
+        ) from None
 
 
 class Output(ExitStack):
@@ -110,12 +120,7 @@ class Output(ExitStack):
         """Lock the folder, and refuse whatever stands in the way."""
         if not self.path.is_dir():
             raise self._nothing_to_resume()
-        try:
-            self.enter_context(FileLock(self.path / ".lock", timeout=0))
-        except Timeout:
-            raise InputError(
-                f"another run is writing to {self.path}. Stop it first, or choose another out="
-            ) from None
+        self.enter_context(lock_folder(self.path))
         self._is_held = True
         if self.resume:
             self.work = self._work_of_first_process()

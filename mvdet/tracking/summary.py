@@ -110,8 +110,7 @@ class Summary:
     def _add_people(self, people: Detections) -> None:
         self.detections += len(people)
         self.peak = max(self.peak, len(people))
-        cells = np.rint(self.grid.index(people.xy)).clip(0, np.subtract(self.grid.shape, 1))
-        np.add.at(self.heat, tuple(cells.astype(int).T), 1)
+        self.heat += self.grid.histogram(people.xy)
         if people.ids is not None:
             self.identities = max(self.identities, people.ids.max(initial=0))
             if self.detections < _MOST_TRACK_POINTS:
