@@ -84,7 +84,7 @@ def _end(node: Any) -> int:
 class _Editor:
     def __init__(self, text: str) -> None:
         self._text = text
-        tokens = pairwise(yaml.scan(text, TextLoader))
+        tokens: Any = pairwise(yaml.scan(text, TextLoader))
         gaps = ((before.end_mark.index, after.start_mark.index) for before, after in tokens)
         pattern = re.compile("#.*")
         self.comments = {m.start(): m[0] for gap in gaps for m in pattern.finditer(text, *gap)}

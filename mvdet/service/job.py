@@ -57,7 +57,10 @@ def _one_camera(scene: Scene, folder: Path) -> dict[str, Any]:
     if not points:
         raise InputError("a single camera is calibrated from its points; match six or more")
     write_table(folder / "points", [dict(zip("uvxy", row, strict=True)) for row in points])
-    fit = mvdet.calibrate(points=folder / "points", size=camera.size)
+    try:
+        fit = mvdet.calibrate(points=folder / "points", size=camera.size)
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder / "points"), "the points")) from None
     keys = dict.fromkeys(_OF_THE_SCENE - {"area"}) | {"pose": "world_to_camera"}
     own = dict.fromkeys(_OF_A_CAMERA - {"offset", "fps"}) | {"calibration": fit.calibration}
     return {"keys": keys, "cameras": [own], "dropped": {}}

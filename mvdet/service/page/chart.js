@@ -1,10 +1,10 @@
-// A bar chart of one or two series over hours or days.
+// A bar chart of a few series over hours or days.
 
 import { html, svg } from "./dom.js";
 
 const [LEFT, TOP, BOTTOM] = [38, 8, 36]; // Pixels around the bars.
 const LABEL_WIDTH = 58;
-const KINDS = ["first", "second"];
+const KINDS = ["first", "second", "third", "fourth"]; // A line whose directions were renamed has four.
 
 // A round step that gives up to four rules.
 function stepFor(highest, isWhole) {

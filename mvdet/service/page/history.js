@@ -46,10 +46,11 @@ function measures(rows) {
     { title: "on average", value: (row) => pick(row)?.mean },
     { title: "at most", value: (row) => pick(row)?.peak },
   ];
-  const footfall = namesIn((row) => row.lines).map((line) => [
-    `Footfall at ${line}`,
-    namesIn((row) => row.lines[line]).sort().map((way) => ({ title: way, value: (row) => row.lines[line]?.[way] ?? 0 })),
-  ]);
+  const drawn = new Map(Object.entries(site?.drawing.lines ?? {}).map(([line, { left, right }]) => [line, [left, right]]));
+  const footfall = [...new Set([...drawn.keys(), ...namesIn((row) => row.lines)])].map((line) => {
+    const ways = new Set([...(drawn.get(line) ?? []), ...namesIn((row) => row.lines[line])]);
+    return [`Footfall at ${line}`, [...ways].map((way) => ({ title: way, value: (row) => row.lines[line]?.[way] ?? 0 }))];
+  });
   const zones = namesIn((row) => row.zones).flatMap((zone) => [
     [`People in ${zone}`, crowd((row) => row.zones[zone])],
     [`Stays in ${zone}`, [{ title: "stays", value: (row) => row.zones[zone]?.stays }]],
@@ -112,7 +113,7 @@ export async function load(wanted = query) {
 
 export function showSite(saved) {
   site = saved;
-  paintHeat();
+  if (past) paint();
 }
 
 for (const button of $$("[data-days]")) {

@@ -27,7 +27,6 @@ let reloadSite = async () => {};
 function change(edit) {
   queue = queue.then(async () => {
     if (!draft) return;
-    said = "";
     let fault = "";
     try {
       await edit();
@@ -69,6 +68,7 @@ function showControls(fault = "") {
   if (!draft) return;
   const { site, drawing, isChanged } = draft;
   const isBusy = job?.state === "running";
+  if (isChanged || isBusy) said = "";
   const isCalibrated = site.cameras.every((camera) => camera.is_calibrated);
   $("#hint").textContent = fault || tool?.hint || (isChanged ? "There are changes to save." : said || nextStep(site, isCalibrated));
   $("#hint").className = fault ? "bad" : "";

@@ -38,7 +38,7 @@ export class View {
       { class: "card view", "data-name": camera.name },
       html("div", { class: "controls" }, ...title, html("button", { class: "enlarge", onclick: enlarge }, "Enlarge")),
       holder,
-      html("small", {}, html("label", {}, "Its height above the floor, if you know it: ", this.height, " m")),
+      html("small", {}, html("label", {}, "Its height, if you know it: ", this.height, " m")),
     );
     $("#views").append(card);
     this.panel = new Panel(holder, { onClick: (pixel) => this.#contains(pixel) && onClick(pixel) });
