@@ -33,7 +33,8 @@ DATA_KEYS = {
 _WIDTH = 100
 _FLAGS = """\
 Hydra's flags: --cfg job prints the settings; --config-dir DIR adds your own presets, such as
-DIR/experiment/NAME.yaml; --config-path RUN --config-name {name} repeats a run."""
+DIR/experiment/NAME.yaml"""
+_REPEAT = "; --config-path RUN --config-name {name} repeats a run"
 _HEADING = """\
 # Settings
 
@@ -95,7 +96,8 @@ def help_text(name: str, arguments: Sequence[str] = ()) -> str:
     for key, setting in settings_of(name, chosen_presets(name, arguments)).items():
         start = f"  {key}={setting.default}  ".ljust(36)
         lines.append(textwrap.fill(start + setting.meaning, _WIDTH, subsequent_indent=" " * 36))
-    return "\n".join([*lines, "", _FLAGS.format(name=name)])
+    repeat = "" if name == "serve" else _REPEAT.format(name=name)  # It saves no settings.
+    return "\n".join([*lines, "", f"{_FLAGS}{repeat}."])
 
 
 def _row(*cells: str) -> str:

@@ -1,5 +1,7 @@
 """Plane shapes: polygons, segments and boxes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from mvdet.detections import Array
@@ -39,6 +41,16 @@ def points_in(polygon: Array, across: int = 40) -> Array:
     xs, ys = np.linspace(polygon.min(axis=0), polygon.max(axis=0), 2 * across + 1)[1::2].T
     points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     return points[in_polygon(points, polygon)]
+
+
+def roomiest(polygon: Array, others: Iterable[Array] = ()) -> Array:
+    """The place in it that is furthest from its own sides, and if it can be, outside the others."""
+    places = np.vstack([polygon.mean(axis=0), points_in(polygon, across=15)])
+    room = distance_to_edge(places, polygon) * in_polygon(places, polygon)
+    for other in others:
+        outside = distance_to_edge(places, other) * ~in_polygon(places, other)
+        room = np.minimum(room, outside) if (room * outside).any() else room
+    return places[room.argmax()]
 
 
 def along(corners: Array, closed: bool = True, points: int = 240) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
+from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.text import Annotation, Text
@@ -27,6 +27,11 @@ from mvdet.scene import Scene
 _MAP_SIZE = (4.6, 4.4)
 """Inches. At a phone's width, its letters are still legible."""
 _PLAN_CELLS = 400_000
+_MARGIN = 25
+_CAMERA_MARGIN = 70
+"""Of those cells, around what a map shows. A camera's name stands beside it."""
+_MOST_BARS = 15
+"""In an inch. Beyond that, a chart has lines."""
 _ON_WHITE = {AREA: "0.35", ZONE: "#1f6feb", LINE: "#9a6700"}
 _NAME = "name"
 """Marks the texts that move out of each other's way."""
@@ -60,7 +65,7 @@ def _axes(xlabel: str, ylabel: str, size: tuple[float, float] = (6.4, 4.8)) -> t
     figure = _Chart(size, dpi=140, layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color="0.92")
+    axes.grid(color="0.5", alpha=0.16)
     return figure, axes
 
 
@@ -78,9 +83,12 @@ def line_chart(
     if limits:
         axes.set_ylim(limits[0], limits[1] * 1.02)
     if len(curves) > 1:
-        columns = min(len(curves), int(size[0] / 1.8))
-        figure.legend(frameon=False, loc="outside upper center", ncols=columns)
+        _add_legend(figure)
     return figure
+
+
+def _add_legend(figure: Figure) -> None:
+    figure.legend(frameon=False, loc="outside upper center", ncols=int(figure.get_figwidth() / 1.8))
 
 
 def label_with_dates(axes: Axes, start: datetime) -> None:
@@ -97,13 +105,20 @@ def label_with_dates(axes: Axes, start: datetime) -> None:
 def period_chart(
     curves: Mapping[str, Sequence[float]], periods: Sequence[str], ylabel: str, width: float
 ) -> Figure:
-    """A step for each hour or day, of which a few are named. `width` is in inches."""
-    places = np.arange(len(periods) + 1)
-    steps = {name: (places, [*values, values[-1]]) for name, values in curves.items()}
-    figure = line_chart(steps, "", ylabel, size=(width, 3.2), drawstyle="steps-post")
-    named = slice(None, len(periods), math.ceil(len(periods) / (0.8 * width)))
-    figure.axes[0].set_xticks(places[named], [p.replace(" ", "\n") for p in periods[named]])
-    figure.axes[0].set_ylim(bottom=0)
+    """Of hours or days, of which a few are named. `width` is in inches."""
+    figure, axes = _axes("", ylabel, (width, 3.2))
+    places = np.arange(len(periods))
+    series = {_literal(name): values for name, values in curves.items()}
+    if len(periods) * (len(curves) + 1) <= _MOST_BARS * width:
+        axes.grouped_bar(series, positions=places, group_spacing=1)
+    else:
+        for name, values in series.items():
+            axes.plot(places, values, label=name, marker=".", markersize=2)
+    named = slice(None, None, math.ceil(len(periods) / (0.8 * width)))
+    axes.set_xticks(places[named], [period.replace(" ", "\n") for period in periods[named]])
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set_ylim(bottom=0)
+    _add_legend(figure)
     return figure
 
 
@@ -146,7 +161,8 @@ def _name(axes: Axes, text: str, xy: Array, colour: str, offset: Any = (0, 0)) -
 def _floor_axes(plan: FloorPlan, beside: Sequence[Array] = ()) -> tuple[Figure, Axes]:
     """It shows the area, and the places `beside` it."""
     figure, axes = _axes("x (m)", "y (m)", _MAP_SIZE)
-    shown = Grid.around(np.vstack([plan.area.corners, *beside]), _PLAN_CELLS).padded(25)
+    shown = Grid.around(np.vstack([plan.area.corners, *beside]), _PLAN_CELLS)
+    shown = shown.padded(_CAMERA_MARGIN if beside else _MARGIN)
     axes.set(xlim=shown.x, ylim=shown.y, aspect="equal")
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
     if plan.image:
@@ -162,8 +178,8 @@ def _floor_axes(plan: FloorPlan, beside: Sequence[Array] = ()) -> tuple[Figure, 
         middle = shape.corners.mean(axis=0)
         axes.fill(*shape.corners.T, fill=False, edgecolor=colour, linewidth=1.4, zorder=2.5)
         if shape.name:
-            at = shape.corners[0] if shape.is_line else middle
-            _name(axes, shape.name, at.clip(plan.area.origin, plan.area.corners[2]), colour)
+            at = shape.anchor.clip(plan.area.origin, plan.area.corners[2])
+            _name(axes, shape.name, at, colour)
         for direction, way in plan.arrows(shape.name) if shape.is_line else ():
             axes.quiver(*middle, *way, color=colour, scale=0.04, scale_units="dots", zorder=2.5)
             _name(axes, direction, middle, colour, 48 * way)
@@ -193,7 +209,7 @@ def heat_chart(plan: FloorPlan, grid: Grid, people_per_frame: Array) -> Figure:
 def coverage_chart(scene: Scene, grid: Grid, views: Array) -> Figure:
     figure, axes = _floor_axes(FloorPlan.of(scene), [c.centre[:2] for c in scene.rig])
     count = len(scene.rig)
-    colours = colormaps["YlGnBu"].resampled(count + 1)
+    colours = ListedColormap(colormaps["YlGnBu"](np.linspace(0, 0.6, count + 1)))
     bar = _show_map(
         figure,
         axes,

@@ -11,6 +11,7 @@ import numpy as np
 from mvdet.detections import Array
 from mvdet.geometry.camera import Size
 from mvdet.geometry.grid import FloorMask, Grid
+from mvdet.geometry.polygons import roomiest
 from mvdet.geometry.rig import Rig
 from mvdet.plots.drawing import (
     AREA,
@@ -44,6 +45,8 @@ class Shape(NamedTuple):
     name: str
     corners: Array
     colour: Colour
+    anchor: Array
+    """Where its name goes."""
 
     @property
     def is_line(self) -> bool:
@@ -80,10 +83,14 @@ class FloorPlan:
 
     def shapes(self) -> list[Shape]:
         """An area that is a polygon, which has no name, and then the zones and the lines."""
+        zones = self.zones
         return [
-            *([] if self.polygon is None else [Shape("", self.polygon, AREA)]),
-            *(Shape(name, corners, ZONE) for name, corners in self.zones.items()),
-            *(Shape(name, ends, LINE) for name, ends in self.lines.items()),
+            *([] if self.polygon is None else [Shape("", self.polygon, AREA, self.polygon[0])]),
+            *(
+                Shape(name, zone, ZONE, roomiest(zone, zones.values()))
+                for name, zone in zones.items()
+            ),
+            *(Shape(name, ends, LINE, ends[0]) for name, ends in self.lines.items()),
         ]
 
     def arrows(self, line: str) -> list[tuple[str, Array]]:
@@ -138,9 +145,7 @@ class FloorMap:
             middle = corners.mean(axis=0)
             outline(image, corners, shape.colour, width=1 + shape.is_line)
             if shape.name:
-                names.append(
-                    Name(shape.name, corners[0] if shape.is_line else middle, shape.colour)
-                )
+                names.append(Name(shape.name, self.pixels(shape.anchor), shape.colour))
             for direction, way in self.plan.arrows(shape.name) if shape.is_line else ():
                 step = _ARROW * way * [1, -1]
                 arrow(image, middle, middle + step, LINE)

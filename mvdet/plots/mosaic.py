@@ -57,16 +57,17 @@ class Mosaic:
         return self.floor.add_shapes_and_cameras(self.floor.blank())
 
     @cached_property
-    def _overlays(self) -> list[Array]:
-        """Each view's shapes, on black, at the size at which the view is drawn."""
+    def _overlays(self) -> list[tuple[Array, Array]]:
+        """At the size of each view: its shapes on black, and how much of the view shows through."""
         overlays = []
         for camera in self.scene.rig:
             zoom = float((np.subtract(self.tile, _GAP) / camera.size).min())
             width, height = (int(side * zoom) for side in camera.size)
-            overlay = np.zeros((height, width, 3), np.uint8)
-            names = draw_shapes(overlay, camera.resized((width, height)), self.floor.plan)
-            write_names(overlay, names, CAPTION)
-            overlays.append(overlay)
+            on_black, on_white = (np.full((height, width, 3), grey, np.uint8) for grey in (0, 255))
+            for ground in (on_black, on_white):
+                names = draw_shapes(ground, camera.resized((width, height)), self.floor.plan)
+                write_names(ground, names, CAPTION)
+            overlays.append((on_black, cv2.subtract(on_white, on_black)))
         return overlays
 
     def draw(self, frame: Frame, truth: Detections | None = None) -> Array:
@@ -81,13 +82,13 @@ class Mosaic:
         boxes = self.scene.rig.boxes(people.xy) if people.boxes is None else people.boxes
         picture = np.full((self.height, self.columns * self.tile[0], 3), PAPER, np.uint8)
         for view, (camera, image) in enumerate(zip(self.scene.rig, frame.images, strict=True)):
-            overlay = self._overlays[view]
+            overlay, through = self._overlays[view]
             width, height = size_of(overlay)
             row, column = divmod(view, self.columns)
             tile = picture[row * self.tile[1] :, column * self.tile[0] :][:height, :width]
             if image is not None:
-                tile[:] = self._shown(image, (width, height))
-                cv2.copyTo(overlay, cv2.cvtColor(overlay, cv2.COLOR_RGB2GRAY), tile)
+                shown = cv2.multiply(self._shown(image, (width, height)), through, scale=1 / 255)
+                tile[:] = cv2.add(shown, overlay)
                 for index in np.argsort(boxes[:, view, 3])[: np.isfinite(boxes[:, view, 3]).sum()]:
                     box = boxes[index, view] * width / camera.size[0]
                     colour = colour_of(ids[index])

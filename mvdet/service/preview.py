@@ -11,8 +11,9 @@ from mvdet.geometry.camera import Camera, Size, lift
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.polygons import along
 from mvdet.geometry.similarity import Similarity
-from mvdet.plots.drawing import grid_step
-from mvdet.plots.floor import grid_lines
+from mvdet.plots.drawing import AREA, LINE, ZONE, grid_step
+from mvdet.plots.floor import FloorPlan, Shape, grid_lines
+from mvdet.plots.views import name_place
 from mvdet.scene import Scene
 from mvdet.scene.plan import placement_of, to_floor
 from mvdet.scene.site import UncalibratedSite
@@ -20,6 +21,7 @@ from mvdet.service.drawing import Drawing
 
 _BLANK = np.array([[0.0, 0.0], [10.0, 10.0]])
 """Metres that the map shows of a site with no plan and no calibration."""
+_KINDS = {AREA: "area", ZONE: "zone", LINE: "line"}
 _PATH_POINTS = 60
 """Enough for a lens's bend at the size of a screen."""
 _LEAST_SPREAD = 1.0
@@ -44,34 +46,37 @@ def _traced(camera: Camera, paths: Iterable[Array]) -> list[Any]:
     return [piece.round(1).tolist() for path in paths for piece in camera.trace(lift(path))]
 
 
-def _outline(camera: Camera, corners: Any, closed: bool) -> dict[str, Any]:
-    path = along(np.array(corners), closed, _PATH_POINTS)
-    pixels, shown = camera.project(lift(path))
-    middle = pixels[shown].mean(axis=0).tolist() if shown.any() else None
-    return {"pieces": _traced(camera, [path]), "middle": middle}
+def _shapes(drawing: Drawing, area: Array | None) -> list[Shape]:
+    zones = {name: np.array(corners) for name, corners in drawing.zones.items()}
+    lines = {name: np.array(line.ends) for name, line in drawing.lines.items()}
+    return FloorPlan("", Grid.around(_BLANK), zones=zones, lines=lines, polygon=area).shapes()
 
 
-def _view(camera: Camera, drawing: Drawing, area: Array | None, sketch: Array) -> dict[str, Any]:
-    shapes = [("zone", name, corners) for name, corners in drawing.zones.items()]
-    shapes += [("line", name, list(line.ends)) for name, line in drawing.lines.items()]
-    grid = []
-    if area is not None:
-        shapes.insert(0, ("area", "", area.tolist()))
-        around = Grid.around(area)
-        grid = _traced(camera, grid_lines(around, grid_step(max(around.extent)), _PATH_POINTS))
+def _outline(camera: Camera, shape: Shape) -> dict[str, Any]:
+    anchor = name_place(camera, shape)
+    return {
+        "kind": _KINDS[shape.colour],
+        "name": shape.name,
+        "pieces": _traced(camera, [along(shape.corners, not shape.is_line, _PATH_POINTS)]),
+        "anchor": None if anchor is None else anchor.tolist(),
+    }
+
+
+def _view(
+    camera: Camera, drawing: Drawing, shapes: list[Shape], grid: list[Array], sketch: Array
+) -> dict[str, Any]:
+    outlines = [_outline(camera, shape) for shape in shapes]
     if len(sketch):
-        shapes.append(("sketch", "", sketch.tolist()))
+        pieces = _traced(camera, [along(sketch, False, _PATH_POINTS)])
+        outlines.append({"kind": "sketch", "pieces": pieces})
     corners, is_near = camera.project(lift(sketch), margin=max(camera.size))
     own = drawing.cameras.get(camera.name)
     ignored = [camera.to_floor(np.array(polygon)) for polygon in own.ignore] if own else []
     return {
         "place": camera.centre[:2].tolist(),
         "ahead": camera.R[2, :2].tolist(),
-        "grid": grid,
-        "shapes": [
-            {"kind": kind, "name": name, **_outline(camera, points, kind in ("area", "zone"))}
-            for kind, name, points in shapes
-        ],
+        "grid": _traced(camera, grid),
+        "shapes": outlines,
         "sketch": corners[is_near].round(1).tolist(),
         "shows_sketch": bool(is_near.all() and camera.contains(corners).any()),
         "ignored_floor": [xy.tolist() for xy, on_floor in ignored if on_floor.all()],
@@ -90,11 +95,17 @@ def preview(scene: Scene, drawing: Drawing, plan: Size | None, sketch: Array) ->
         shown.append(motion(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * plan))
     corners = np.vstack(shown or [_BLANK])
     posed = posed_cameras(scene)
+    shapes = _shapes(drawing, area)
+    grid = []
+    if area is not None:
+        around = Grid.around(area)
+        grid = grid_lines(around, grid_step(max(around.extent)), _PATH_POINTS)
     return {
+        "anchors": {shape.name: shape.anchor.tolist() for shape in shapes if shape.colour == ZONE},
         "bounds": [corners.min(axis=0).tolist(), corners.max(axis=0).tolist()],
         "area": None if area is None else area.tolist(),
         "plan": matrix and {"matrix": matrix, "size": plan},
-        "views": {name: _view(camera, drawing, area, sketch) for name, camera in posed.items()},
+        "views": {name: _view(c, drawing, shapes, grid, sketch) for name, c in posed.items()},
     }
 
 

@@ -18,7 +18,7 @@ from mvdet import Scene
 from mvdet.detections import Detections, Frame
 from mvdet.formats.images import decode_image, read_image
 from mvdet.geometry.camera import lift
-from mvdet.geometry.polygons import box_intersection
+from mvdet.geometry.polygons import box_intersection, roomiest
 from mvdet.plots.charts import heat_chart
 from mvdet.plots.drawing import ZONE
 from mvdet.plots.floor import FloorPlan
@@ -102,3 +102,10 @@ def test_names_are_parted(seed):
     moved = boxes + np.tile(apart(boxes, [0, 0, 400, 400]), 2)
     assert np.allclose(moved[0], boxes[0]) and 0 <= moved.min() < moved.max() <= 400
     assert np.triu(box_intersection(moved, moved), 1).sum() < 1e-6
+
+
+def test_a_zones_name_is_inside_it_and_outside_a_zone_within_it():
+    ell = np.array([[0.0, 0], [9, 0], [9, 2], [2, 2], [2, 9], [0, 9]])
+    inner = np.array([[-1.0, -1], [10, -1], [10, 3], [-1, 3]])
+    x, y = roomiest(ell, [ell, inner, 100 * inner])
+    assert 0 < x < 2 and 3 < y < 9

@@ -1,12 +1,14 @@
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-from helpers import mvdet, rows, save_scene
+from helpers import mvdet, rows, save_scene, write_box_files
 
+from mvdet import detect
 from mvdet.detections import Detections, Frame
 from mvdet.formats.images import read_image
 from mvdet.geometry.rig import Rig
@@ -88,3 +90,16 @@ def test_names_in_chinese_are_legible(world):
 
     # A missing letter is drawn the same, whichever it is.
     assert not any(map(np.array_equal, drawn("北门"), drawn("南区")))
+
+
+def test_the_report_has_hours_and_days(site, world):
+    content = site.content() | {"start_time": "2026-03-01T23:59:35+01:00"}
+    content["lines"] = {"door": {"ends": [[3, 0], [3, 5]], "left": "out", "right": "in"}}
+    boxes = write_box_files(world, Path("boxes"), range(100))
+    totals = detect(content, method="fusion", detector={"files": boxes}, track=True, out="out")
+    stored = Counter((row["datetime"][:10], row["direction"]) for row in rows("out/crossings.csv"))
+    days = totals.history.by_day()
+    assert list(days) == ["2026-03-01", "2026-03-02"]
+    assert stored == {(d, way): n for d in days for way, n in days[d].lines["door"].items()}
+    report = Path("out/report.html").read_text()
+    assert "Crossings, by hour" in report and "2026-03-02 00:00" in report

@@ -53,7 +53,7 @@ export function paintFloor(panel, drawing, layout, planVersion, zoneTitle = (nam
   if (layout.area) panel.path(layout.area, "area", { closed: true });
   for (const [name, corners] of Object.entries(drawing.zones)) {
     panel.path(corners, "zone", { closed: true });
-    panel.name(zoneTitle(name), mean(corners), "zone");
+    panel.name(zoneTitle(name), layout.anchors[name] ?? mean(corners), "zone");
   }
   for (const [name, line] of Object.entries(drawing.lines)) paintLine(panel, name, line);
   for (const [name, view] of Object.entries(layout.views)) paintCamera(panel, name, view);

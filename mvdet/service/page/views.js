@@ -76,7 +76,7 @@ export class View {
       for (const polygon of own.ignore) panel.path(polygon, "ignore", { closed: true });
       for (const shape of view.shapes) {
         for (const piece of shape.pieces) panel.path(piece, shape.kind);
-        if (shape.name && shape.middle) panel.name(shape.name, shape.middle, shape.kind);
+        if (shape.name && shape.anchor) panel.name(shape.name, shape.anchor, shape.kind);
       }
       for (const corner of view.sketch) panel.dot(corner, "sketch", { radius: 4 });
       if (tool?.camera === name) paintSketch(panel, tool.pixels);
