@@ -47,7 +47,8 @@ def roomiest(polygon: Array, others: Iterable[Array] = ()) -> Array:
     """The place in it that is furthest from its own sides, and if it can be, outside the others."""
     places = np.vstack([polygon.mean(axis=0), points_in(polygon, across=15)])
     room = distance_to_edge(places, polygon) * in_polygon(places, polygon)
-    for other in others:
+    low, high = polygon.min(axis=0), polygon.max(axis=0)
+    for other in (o for o in others if ((o.max(axis=0) > low) & (o.min(axis=0) < high)).all()):
         outside = distance_to_edge(places, other) * ~in_polygon(places, other)
         room = np.minimum(room, outside) if (room * outside).any() else room
     return places[room.argmax()]

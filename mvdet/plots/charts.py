@@ -173,7 +173,7 @@ def _floor_axes(plan: FloorPlan, beside: Sequence[Array] = ()) -> tuple[Figure, 
         axes.imshow(ink, origin="lower", extent=_extent(shown), zorder=1)
     if plan.polygon is None:
         axes.fill(*plan.area.corners.T, fill=False, edgecolor="0.6")
-    for shape in plan.shapes():
+    for shape in plan.shapes:
         colour = _ON_WHITE[shape.colour]
         middle = shape.corners.mean(axis=0)
         axes.fill(*shape.corners.T, fill=False, edgecolor=colour, linewidth=1.4, zorder=2.5)

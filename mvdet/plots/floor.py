@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -81,6 +82,7 @@ class FloorPlan:
             scene.plan,
         )
 
+    @cached_property
     def shapes(self) -> list[Shape]:
         """An area that is a polygon, which has no name, and then the zones and the lines."""
         zones = self.zones
@@ -140,7 +142,7 @@ class FloorMap:
 
     def _add_shapes(self, image: Array) -> list[Name]:
         names = []
-        for shape in self.plan.shapes():
+        for shape in self.plan.shapes:
             corners = self.pixels(shape.corners)
             middle = corners.mean(axis=0)
             outline(image, corners, shape.colour, width=1 + shape.is_line)

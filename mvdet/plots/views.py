@@ -25,7 +25,7 @@ def name_place(camera: Camera, shape: Shape) -> Array | None:
 def draw_shapes(image: Array, camera: Camera, plan: FloorPlan, width: int = 1) -> list[Name]:
     """Returns the names of those that the camera shows."""
     names = []
-    for shape in plan.shapes():
+    for shape in plan.shapes:
         points = lift(along(shape.corners, closed=not shape.is_line))
         stroke(image, camera, points, shape.colour, width)
         if shape.name and (at := name_place(camera, shape)) is not None:

@@ -43,6 +43,8 @@ def of_scene(scene: Scene) -> dict[str, str]:
         "the scene's zones and lines": _of(*(part for parts in shapes for part in parts)),
         "the scene's test split": _of(str(scene.test_frames)),
     }
+    if scene.alerts:
+        facts["the scene's alerts"] = _of(str({n: dict(a) for n, a in scene.alerts.items()}))
     if not isinstance(scene.site, UncalibratedSite):
         site = scene.site
         polygon = [] if site.polygon is None else [site.polygon]

@@ -53,10 +53,13 @@ def remove_old_days(out: Path, today: date, keep_days: int) -> None:
     earlier = [(day, folder) for day, folder in day_folders(out) if day < today]
     for day, folder in earlier[:-keep_days]:
         if (today - day).days > keep_days:
-            for name in _OWN_FILES:
-                (folder / name).unlink(missing_ok=True)
-            with suppress(OSError):  # It holds a file of the user's.
-                folder.rmdir()
+            try:
+                for name in _OWN_FILES:
+                    (folder / name).unlink(missing_ok=True)
+                if not any(folder.iterdir()):
+                    folder.rmdir()
+            except OSError as error:
+                log.warning("%s cannot be removed: %s", error.filename, error.strerror)
 
 
 def _folder_for(out: Path, day: date) -> Path:

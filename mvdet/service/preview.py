@@ -49,7 +49,7 @@ def _traced(camera: Camera, paths: Iterable[Array]) -> list[Any]:
 def _shapes(drawing: Drawing, area: Array | None) -> list[Shape]:
     zones = {name: np.array(corners) for name, corners in drawing.zones.items()}
     lines = {name: np.array(line.ends) for name, line in drawing.lines.items()}
-    return FloorPlan("", Grid.around(_BLANK), zones=zones, lines=lines, polygon=area).shapes()
+    return FloorPlan("", Grid.around(_BLANK), zones=zones, lines=lines, polygon=area).shapes
 
 
 def _outline(camera: Camera, shape: Shape) -> dict[str, Any]:

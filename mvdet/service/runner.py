@@ -3,13 +3,15 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
-from mvdet.detections import Array
+from mvdet.detections import Alert, Array, Event
 from mvdet.errors import InputError, StreamDown
 from mvdet.footage import Shot
 from mvdet.footage.live import LiveFootage
@@ -32,6 +34,8 @@ _STILLS_APART = 0.5
 """Seconds between the pictures that are taken while there is no model."""
 _CLOCK_STEP = 1.0
 """Seconds. When the machine's clock is set by more, tracks end and the times follow it."""
+_PAUSES = 9
+"""By so many, it is judged whether frames come often enough to follow anyone."""
 _DRAWN = {"zones": True, "lines": True, "alerts": True, "plan": True}
 _NOT_THE_MODELS = _DRAWN | {"cameras": {"__all__": {"points", "height"}}}
 """Keys of a scene that can change under a running pipeline."""
@@ -73,11 +77,26 @@ class Runner(threading.Thread):
         self._scene: Scene | None = None
         self._checkpoint: object = None
         self._model_fault: str | None = None
+        self._pauses: deque[float] = deque(maxlen=_PAUSES)
+        """Seconds between the last frames."""
         self._was_cut = False
 
     @property
     def faults(self) -> list[str]:
-        return list(filter(None, [self.fault, self._model_fault]))
+        return list(filter(None, [self.fault, self._model_fault, self._cannot_track()]))
+
+    def _cannot_track(self) -> str | None:
+        """Heads are counted all the same, but stays and crossings would be wrong."""
+        if not (self._settings.track and self._scene):
+            return None
+        pause = median(list(self._pauses) or [0])
+        if self._scene.footage.fps is None:
+            cause = f"Add `fps` to {self._scene.name}. Its pictures are played one a second"
+        elif pause > self._settings.tracker.max_gap:
+            cause = f"The frames come {pause:.0f} s apart, which is too far to follow anyone"
+        else:
+            return None
+        return f"{cause}, so people are counted, but not their stays and crossings"
 
     def prepare(self) -> None:
         """Before it starts. Bad input is refused, but cameras that are down are waited for."""
@@ -97,6 +116,7 @@ class Runner(threading.Thread):
         checkpoint = self._wanted_checkpoint()
         if self._takes(scene) and checkpoint == self._checkpoint:
             return scene
+        self._numbers(scene)
         self.pipeline = self._model_fault = None
         self._scene = scene
         self._checkpoint = checkpoint
@@ -117,8 +137,10 @@ class Runner(threading.Thread):
             log.info("using the model that was adapted here: %s", checkpoint)
         settings = self._settings.plain(PipelineSettings)
         settings["checkpoint"] = checkpoint
+        settings["track"] &= scene.footage.fps is not None
         pipeline = Pipeline(scene, **settings)
-        pipeline.select()
+        if not scene.footage.live:
+            pipeline.method.check(np.asarray(self._numbers(scene)))
         return pipeline
 
     def _takes(self, scene: Scene | None) -> bool:
@@ -175,15 +197,18 @@ class Runner(threading.Thread):
                 self.stopped.wait(_STILLS_APART)
         return not self._was_cut
 
-    def _shots(self, scene: Scene) -> Iterable[Shot]:
+    def _numbers(self, scene: Scene) -> Iterable[int]:
         settings = self._settings
-        footage = self.pipeline.footage if self.pipeline else scene.footage
-        numbers = footage.select(settings.start, settings.stop, settings.step)
-        if isinstance(footage, LiveFootage):
-            return footage.ticks(numbers)
-        if not np.asarray(numbers).size:
+        numbers = scene.footage.select(settings.start, settings.stop, settings.step)
+        if isinstance(numbers, np.ndarray) and not len(numbers):
             raise InputError(f"{scene.name} has no frames from start={settings.start}")
-        return played(recorded(footage, "serve"), np.asarray(numbers), self.stopped)
+        return numbers
+
+    def _shots(self, scene: Scene) -> Iterable[Shot]:
+        footage = self.pipeline.footage if self.pipeline else scene.footage
+        if isinstance(footage, LiveFootage):
+            return footage.ticks(self._numbers(scene))
+        return played(recorded(footage, "serve"), np.asarray(self._numbers(scene)), self.stopped)
 
     def _while_unchanged(self, scene: Scene, shots: Iterable[Shot]) -> Iterator[Shot]:
         """With Unix time as their time."""
@@ -218,10 +243,19 @@ class Runner(threading.Thread):
             tracker.next_id = memory.next_id
         for alert in pipeline.counter.alerts:
             alert.is_raised = alert.name in memory.raised
+        before = None
         try:
-            for frame in pipeline.run(shots, overlap=False):
+            for shot in shots:
+                (frame,) = pipeline.run([shot], overlap=False)
+                if before is not None:
+                    self._pauses.append((shot.time or 0) - before)
+                before = shot.time
                 raised = [alert.name for alert in pipeline.counter.alerts if alert.is_raised]
                 memory.note(tracker.next_id if tracker else memory.next_id, raised)
-                self._reporter.add(frame, raised)
+                self._reporter.add(replace(frame, events=self._sound(frame.events)), raised)
         finally:
-            self._reporter.add_events(pipeline.close())
+            self._reporter.add_events(self._sound(pipeline.close()))
+
+    def _sound(self, events: Sequence[Event]) -> Sequence[Event]:
+        is_blind = events and self._cannot_track()
+        return [event for event in events if isinstance(event, Alert)] if is_blind else events

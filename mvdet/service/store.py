@@ -59,12 +59,15 @@ class SceneStore:
 
     def open(self) -> Scene:
         """Streams may take many seconds."""
-        if self.scene is None:
-            scene = Scene.read_by(self.reader)
+        while (scene := self.scene) is None:
+            scene = Scene.read_by(reader := self.reader)
             if isinstance(scene.footage, NoFootage):
                 scene.footage.refuse()
-            self.scene = scene
-        return self.scene
+            with self._lock:
+                self.scene = scene
+                if reader is not self.reader:  # The file has changed meanwhile.
+                    self.close()
+        return scene
 
     def close(self) -> None:
         if self.scene:
@@ -87,10 +90,12 @@ class SceneStore:
                 )
                 log.error("%s", self.fault)
 
+    def _suits_footage(self, reader: SceneReader) -> bool:
+        return _footage_keys(reader.content) == _footage_keys(self.reader.content)
+
     def _reread(self, reader: SceneReader) -> Scene | None:
         """None if other footage has to be opened."""
-        is_same = _footage_keys(reader.content) == _footage_keys(self.reader.content)
-        return self.scene.reread_by(reader) if self.scene and is_same else None
+        return self.scene.reread_by(reader) if self.scene and self._suits_footage(reader) else None
 
     def _take(self, reader: SceneReader, scene: Scene | None) -> None:
         self.reader = reader
@@ -119,8 +124,7 @@ class SceneStore:
             scene = self.opened().reread_by(reader)
             write_like(self.path, self.path.resolve(), text)
             self._stamp = self._stamp_now()
-            is_same = _footage_keys(reader.content) == _footage_keys(self.reader.content)
-            self._take(reader, scene if is_same else None)
+            self._take(reader, scene if self._suits_footage(reader) else None)
 
 
 def write_like(model: Path, path: Path, text: str) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from helpers import mvdet, refused, save_scene, write_box_files
+from helpers import mvdet, refused, rows, save_scene, write_box_files
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 from serving import events_of, served
@@ -228,3 +228,13 @@ def test_the_times_follow_a_clock_that_is_set(scene, fusion, monkeypatch):
         true_time = time.time
         monkeypatch.setattr(time, "time", lambda: true_time() + 3 * 86_400)
         wait_for(lambda: len(list(Path("out").glob("2*"))) > 1 and state(client)["people"])
+
+
+@pytest.mark.parametrize(("fps", "cause"), [(None, "Add `fps`"), (2, "too far to follow")])
+def test_footage_that_cannot_be_tracked_gives_counts_and_no_stays(fps, cause, site, fusion):
+    scene = save_scene(site.content() | {"fps": fps, "zones": {"left": LEFT}})
+    with served(scene, **fusion, tracker={"max_gap": 0.2}) as client:
+        wait_for(lambda: sum(len(rows(path)) for path in Path("out").glob("*/frames.csv")) > 2)
+        assert state(client)["total"] == 4
+        assert cause in client.get("/api/status").json()["faults"][0]
+    assert not any(map(rows, Path("out").glob("*/dwell.csv")))
