@@ -7,7 +7,6 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.callbacks import TQDMProgressBar
 from pytorch_lightning.loggers import TensorBoardLogger
 from pytorch_lightning.plugins.environments import (
     ClusterEnvironment,
@@ -26,6 +25,7 @@ from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.models.trained import TrainedModel
 from mvdet.runtime import slurm
 from mvdet.training.module import OccupancyModule
+from mvdet.training.progress import Progress
 from mvdet.training.settings import Schedule
 from mvdet.training.task import Task
 
@@ -85,7 +85,8 @@ def fit(model: TrainedModel, task: Task, schedule: Schedule, out: Path) -> dict[
                 max_epochs=schedule.epochs,
                 logger=TensorBoardLogger(out, "tensorboard", "", default_hp_metric=False),
                 log_every_n_steps=10,
-                callbacks=[saver, TQDMProgressBar(refresh_rate=10)],
+                callbacks=[saver, Progress()],
+                enable_progress_bar=False,
                 plugins=[_CheckpointFiles(), *_environment(schedule)],
                 default_root_dir=out / "tensorboard",  # Any hpc_ckpt here would be resumed.
                 enable_model_summary=False,

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -203,3 +204,13 @@ def test_the_defaults_are_the_papers():
         Kind.SHIFTED,
         Kind.MIXED,
     }
+
+
+def test_off_a_terminal_a_training_writes_a_line_for_each_epoch(site, checkpoint, capsys):
+    said = mvdet(
+        *("train", "experiment=scene", f"data.path={site.path}", f"init={checkpoint}"),
+        *("trainer.epochs=2", "trainer.steps_per_epoch=2", "trainer.validation_frames=1"),
+        *("model.person_height=44", "test_frames=1"),
+    )
+    assert re.findall(r"epoch (\d) of 2: .*val/moda", said) == ["1", "2"]
+    assert "\r" not in said + capsys.readouterr().out
