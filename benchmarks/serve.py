@@ -188,7 +188,7 @@ def week(out):
         print(f"{date}: {size / 1e6:.0f} MB stored; {peak:.1f} MB of memory at most", flush=True)
     for attempt in ("first", "second"):
         began = time.perf_counter()
-        days = history(Archive(out), first.date(), date, date.max)["days"]
+        days = history(Archive(out), first.date(), date)["days"]
         print(f"the week's history takes {time.perf_counter() - began:.2f} s the {attempt} time")
     print("Crossings, of which ten a minute are true:", [day["lines"]["door"] for day in days])
 

@@ -1,6 +1,5 @@
 """The service's routes."""
 
-import time
 from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
@@ -16,7 +15,6 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from mvdet.errors import InputError
 from mvdet.service.archive import Archive
 from mvdet.service.board import Board
-from mvdet.service.days import Days, local
 from mvdet.service.guard import HEALTH, refusal
 from mvdet.service.history_route import history
 from mvdet.service.metrics import Metrics
@@ -38,14 +36,13 @@ def _refuse(_: Request, error: Exception) -> Response:
 
 
 def build_app(
-    board: Board, days: Days, metrics: Metrics, set_up: SetUp, is_well: Callable[[], bool]
+    board: Board, archive: Archive, metrics: Metrics, set_up: SetUp, is_well: Callable[[], bool]
 ) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from outside.
     app = FastAPI(openapi_url=None)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_UPLOAD)
     for kind in (InputError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    archive = Archive(days.out)
 
     @app.get(HEALTH)
     async def health() -> Response:
@@ -74,10 +71,9 @@ def build_app(
         last: date | None = None,
         count: Annotated[int, Query(alias="days", ge=1, le=10_000)] = 7,
     ) -> Any:
-        today = local(time.time(), days.zone).date()
-        last = last or today
+        last = last or archive.today()
         first = first or last - timedelta(min(count, last.toordinal()) - 1)
-        return history(archive, first, last, today)
+        return history(archive, first, last)
 
     app.include_router(set_up.router)
     app.mount("/", StaticFiles(directory=_PAGE, html=True))

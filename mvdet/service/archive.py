@@ -3,11 +3,12 @@
 import csv
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, tzinfo
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -21,7 +22,7 @@ from mvdet.formats.files import read_json, reading, write_json
 from mvdet.formats.results import DETECTIONS, FRAMES
 from mvdet.formats.tables import from_cell
 from mvdet.formats.zone_tables import COUNTS, CROSSINGS, DWELL
-from mvdet.service.days import COUNTS_APART, TOTALS, day_folders
+from mvdet.service.days import COUNTS_APART, TOTALS, day_folders, local
 from mvdet.tracking.history import History, Totals
 
 log = logging.getLogger(__name__)
@@ -154,11 +155,20 @@ def _totalled(folder: Path, is_over: bool) -> Digest:
 
 
 class Archive:
-    def __init__(self, out: Path) -> None:
+    def __init__(self, out: Path, zone: tzinfo | None = None) -> None:
         self._out = out
+        self._zone = zone
         self._lock = threading.Lock()
 
-    def read(self, first: date, last: date, today: date) -> tuple[Digest, list[str]]:
+    def today(self) -> date:
+        return local(time.time(), self._zone).date()
+
+    def total_yesterday(self) -> None:
+        """Ahead of the first visit to the history, which would else wait a second for each day."""
+        yesterday = self.today() - timedelta(1)
+        self.read(yesterday, yesterday)
+
+    def read(self, first: date, last: date) -> tuple[Digest, list[str]]:
         """Those days, both included; and what is wrong with any that had to be left out."""
         digest = Digest()
         faults = []
@@ -166,7 +176,7 @@ class Archive:
             for day, folder in day_folders(self._out):
                 try:
                     if first <= day <= last:
-                        digest.add(_totalled(folder, day < today))
+                        digest.add(_totalled(folder, day < self.today()))
                 except InputError as error:
                     faults.append(str(error))
         return digest, faults

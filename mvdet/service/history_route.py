@@ -39,11 +39,11 @@ def _heat(digest: Digest) -> dict[str, Any] | None:
     }
 
 
-def history(archive: Archive, first: date, last: date, today: date) -> dict[str, Any]:
+def history(archive: Archive, first: date, last: date) -> dict[str, Any]:
     days = (last - first).days + 1
     if not 0 < days <= _MOST_DAYS:
         raise InputError(f"ask for 1 to {_MOST_DAYS} days, with the first before the last")
-    digest, faults = archive.read(first, last, today)
+    digest, faults = archive.read(first, last)
     hours = digest.history.by_hour() if days <= _MOST_DAYS_BY_HOUR else {}
     return {
         "first": first,

@@ -11,6 +11,7 @@ from mvdet.errors import InputError
 from mvdet.runs.output import lock_folder
 from mvdet.service import web
 from mvdet.service.app import build_app
+from mvdet.service.archive import Archive
 from mvdet.service.board import Board
 from mvdet.service.days import Days
 from mvdet.service.guard import Guard
@@ -26,6 +27,7 @@ from mvdet.service.store import SceneStore
 _SILENCE = 30.0
 """Seconds with no picture from any camera, after which the service is not well."""
 _STATUS_APART = 0.25
+_TOTALS_APART = 600
 """Seconds."""
 
 
@@ -67,7 +69,8 @@ class Service(ExitStack):
         runner.prepare()
         self._show_status()
         metrics = Metrics(board, reporter, broker)
-        app = build_app(board, days, metrics, SetUp(store, runner, jobs), self._is_well)
+        self._archive = archive = Archive(out, zone)
+        app = build_app(board, archive, metrics, SetUp(store, runner, jobs), self._is_well)
         guarded = Guard(app, settings.host, token, settings.allowed_hosts)
         self.enter_context(web.serving(guarded, listener))
         self.callback(board.close)
@@ -99,5 +102,9 @@ class Service(ExitStack):
 
     def wait(self) -> None:
         """Until the footage has ended."""
+        totalled = time.monotonic()
         while not self._runner.ended.wait(_STATUS_APART):
             self._show_status()
+            if time.monotonic() - totalled > _TOTALS_APART:
+                totalled = time.monotonic()
+                self._archive.total_yesterday()

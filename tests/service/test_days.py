@@ -61,18 +61,18 @@ class Shop:
 
 
 def figures(first, last):
-    return history(Archive(Path("out")), first, last, today=date.max)
+    return history(Archive(Path("out")), first, last)
 
 
 @pytest.mark.parametrize(
-    ("monday", "hours"),
+    ("first", "hours"),
     [(date(2026, 3, 26), 23), (date(2026, 10, 22), 25)],
     ids=["spring", "autumn"],
 )
-def test_a_week_across_a_change_of_the_clocks(monday, hours, scene):
+def test_a_week_across_a_change_of_the_clocks(first, hours, scene):
     shop = Shop(scene)
     midnights = [
-        datetime.combine(monday + timedelta(n), datetime.min.time(), ZURICH) for n in range(8)
+        datetime.combine(first + timedelta(n), datetime.min.time(), ZURICH) for n in range(8)
     ]
     memory = []
     tracemalloc.start()
@@ -88,7 +88,7 @@ def test_a_week_across_a_change_of_the_clocks(monday, hours, scene):
     assert memory[-1] - memory[1] < 30_000
 
     expected = [2 * n for n in (24, 24, 24, hours, 24, 24, 24)]
-    week = figures(monday, monday + timedelta(6))
+    week = figures(first, first + timedelta(6))
     assert [day["lines"]["door"] for day in week["days"]] == [{"in": n} for n in expected]
     assert [len(rows(f"out/{m.date()}/crossings.csv")) for m in midnights[:7]] == expected
     assert [hour["lines"]["door"]["in"] for hour in week["hours"]] == [2] * (6 * 24 + hours)
@@ -96,7 +96,8 @@ def test_a_week_across_a_change_of_the_clocks(monday, hours, scene):
     stays = [day["zones"]["=till"] for day in week["days"]]
     assert [zone["stays"] for zone in stays] == [expected[0] - 1, *expected[1:]]
     assert {(zone["mean_stay"], zone["peak"]) for zone in stays} == {(3, 1)}
-    assert figures(monday, monday + timedelta(6)) == week  # Now from the days' saved totals.
+    assert Path(f"out/{first}/.totals.json").exists()
+    assert figures(first, first + timedelta(6)) == week
     assert shop.board.latest["state"]["crossings"] == {"door": {"out": 0, "in": 0}}
 
 

@@ -1,9 +1,11 @@
-// A bar chart of a few series over hours or days.
+// A chart of a few series over hours or days.
 
 import { html, svg } from "./dom.js";
 
 const [LEFT, TOP, BOTTOM] = [38, 8, 36]; // Pixels around the bars.
 const LABEL_WIDTH = 58;
+const THINNEST_BAR = 2; // Below that, a series is a line.
+const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const KINDS = ["first", "second", "third", "fourth"]; // A line whose directions were renamed has four.
 
 // A round step that gives up to four rules.
@@ -26,24 +28,34 @@ function paint(root, slots, series) {
   const parts = [];
   for (let rule = 0; rule <= rules; rule += 1) {
     const level = y(rule * step);
-    const figure = Number((rule * step).toPrecision(3));
     parts.push(svg("line", { x1: LEFT, x2: width, y1: level, y2: level }));
-    parts.push(svg("text", { x: LEFT - 5, y: level + 4, "text-anchor": "end" }, figure));
+    parts.push(svg("text", { x: LEFT - 5, y: level + 4, "text-anchor": "end" }, SHORT.format(rule * step)));
   }
-  const every = [1, 2, 3, 4, 6, 12, 24, 48, 96, 168, 336].find((n) => n * slotWidth >= LABEL_WIDTH) ?? slots.length;
-  let dayBefore = null;
-  slots.forEach((slot, index) => {
-    const middle = LEFT + (index + 0.5) * slotWidth;
-    series.forEach(({ title }, n) => {
+  const middle = (index) => LEFT + (index + 0.5) * slotWidth;
+  series.forEach(({ title }, n) => {
+    if (barWidth < THINNEST_BAR) {
+      // Each stretch that has rows is one stroke.
+      const steps = slots.map(({ row }, i) => (row ? `${slots[i - 1]?.row ? "L" : "M"}${middle(i)} ${y(values[n][i])}h0` : ""));
+      parts.push(svg("path", { class: KINDS[n], d: steps.join("") }));
+      return;
+    }
+    slots.forEach(({ day, hour }, index) => {
       const value = values[n][index];
-      const x = middle + (n - series.length / 2) * barWidth;
+      const x = middle(index) + (n - series.length / 2) * barWidth;
       const box = { class: KINDS[n], x, y: y(value), width: barWidth, height: y(0) - y(value) };
-      if (value) parts.push(svg("rect", box, svg("title", {}, `${slot.day} ${slot.hour}: ${value} ${title}`)));
+      if (value) parts.push(svg("rect", box, svg("title", {}, `${day} ${hour}: ${value} ${title}`)));
     });
-    if (index % every || middle + 18 > width) return;
-    const lines = [slot.hour, slot.day === dayBefore ? "" : slot.day.slice(5)].filter(Boolean);
-    lines.forEach((text, n) => parts.push(svg("text", { x: middle, y: y(0) + 16 + 15 * n, "text-anchor": "middle" }, text)));
-    dayBefore = slot.day;
+  });
+  // Round hours where they fit, and else the starts of days.
+  const every = [1, 2, 3, 4, 6, 12].find((n) => slots[0].hour && n * slotWidth >= LABEL_WIDTH);
+  let [before, dayBefore] = [-Infinity, null];
+  slots.forEach(({ day, hour }, index) => {
+    const x = middle(index);
+    const isRound = Number(hour.slice(0, 2)) % (every ?? 24) === 0;
+    if (!isRound || x - before < 0.75 * LABEL_WIDTH || x + 18 > width) return;
+    const lines = [every ? hour : "", day === dayBefore ? "" : day.slice(5)].filter(Boolean);
+    lines.forEach((text, n) => parts.push(svg("text", { x, y: y(0) + 16 + 15 * n, "text-anchor": "middle" }, text)));
+    [before, dayBefore] = [x, day];
   });
   root.replaceChildren(...parts);
 }

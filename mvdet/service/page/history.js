@@ -122,5 +122,7 @@ for (const button of $$("[data-days]")) {
     load(`days=${button.dataset.days}`);
   };
 }
-form.first.onchange = form.last.onchange = () => load(`first=${form.first.value}&last=${form.last.value}`);
+form.first.onchange = form.last.onchange = () => {
+  if (form.first.value && form.last.value) load(`first=${form.first.value}&last=${form.last.value}`);
+};
 form.unit.onchange = () => past && paint();
