@@ -14,8 +14,8 @@ from typing import Any
 
 _RECENT_EVENTS = 1000
 """Kept for a listener that falls behind, or reconnects."""
-_LEAST_PAUSE = 0.1
-"""Seconds between two messages to a listener. Faster cameras' frames are skipped."""
+_LEAST_PAUSE = 0.08
+"""Seconds between two messages to a listener, so that no frame of ten a second has to wait."""
 _PING = 15.0
 """Seconds of silence, after which a comment keeps proxies from closing the stream."""
 
