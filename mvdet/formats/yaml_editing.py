@@ -12,6 +12,9 @@ import yaml
 from mvdet.errors import InputError
 from mvdet.formats.yaml_text import TextLoader, parse_documents
 
+_LONGEST_LINE = 100
+"""Letters, beyond which a list's item in braces gets a line for each key."""
+
 
 class _Locator(TextLoader):
     """An alias is a node where it stands, and not the one that it leads to."""
@@ -73,6 +76,13 @@ def _after_colon(value: Any, column: int) -> str:
     return "".join(indent + _on_one_line({key: item})[1:-1] for key, item in value.items())
 
 
+def _as_lines(mapping: dict[str, Any], column: int) -> str:
+    indent = "\n" + " " * column
+    return "".join(
+        f"{indent}{_on_one_line(k)}:{_after_colon(v, column)}" for k, v in mapping.items()
+    )
+
+
 def _end(node: Any) -> int:
     """A block's own mark lies beyond the comments that follow it."""
     if node.id == "scalar" or node.flow_style:
@@ -118,7 +128,10 @@ class _Editor:
             start, end, column = item.start_mark.index, _end(item), item.start_mark.column
             comments = self._rescued(start, end, column)
             lead = comments and f"{comments}\n{' ' * column}"
-            yield _Splice(start, end, lead + _on_one_line(after))
+            written = _on_one_line(after)
+            if not node.flow_style and len(written) > _LONGEST_LINE:
+                written = _as_lines(after, column).lstrip()
+            yield _Splice(start, end, lead + written)
 
     def _keys(self, node: yaml.MappingNode, old: Any, new: Any) -> Iterator[_Splice]:
         column = node.value[0][0].start_mark.column
@@ -132,9 +145,8 @@ class _Editor:
                 yield self._with_value(key.end_mark.index, _end(value), new[name], column)
         # A key that a merge (<<) brought is overruled by one of the mapping's own.
         added = [k for k in new if k not in own and (k not in old or old[k] != new[k])]
-        lines = (f"\n{' ' * column}{_on_one_line(k)}:{_after_colon(new[k], column)}" for k in added)
         line_end = self._text.index("\n", _end(node))
-        yield _Splice(line_end, line_end, "".join(lines))
+        yield _Splice(line_end, line_end, _as_lines({key: new[key] for key in added}, column))
 
     def _without(self, start: int, end: int, column: int) -> _Splice:
         end = self._text.index("\n", end)

@@ -55,6 +55,12 @@ def test_only_the_changed_lines_change():
     )
 
 
+def test_an_item_that_grows_long_gets_a_line_for_each_key():
+    content = content_of(TYPED)
+    content["cameras"][1]["calibration"] = {"K": [1 / 3] * 9}
+    assert "- name: no\n  frames: b.mp4\n  calibration:\n    K: [0.33" in rewritten(TYPED, content)
+
+
 def mappings(value):
     found = [value] if isinstance(value, dict) else []
     children = value.values() if found else value if isinstance(value, list) else []
