@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import yaml
 
+from mvdet.calibration.carrying import carried, floor_motion
 from mvdet.calibration.people.records import Clock
 from mvdet.calibration.survey import Survey
 from mvdet.detections import Array
@@ -28,6 +29,7 @@ from mvdet.geometry.similarity import Similarity
 from mvdet.scene import Scene, Site
 from mvdet.scene.scene import ROUGH_SCALE
 from mvdet.scene.shapes import check_shapes
+from mvdet.scene.site import UncalibratedSite
 
 log = logging.getLogger(__name__)
 
@@ -115,6 +117,9 @@ def rewrite(scene: Scene, content: dict[str, Any], found: Survey) -> Rewritten:
         motion = _into_the_corner(people)
         cameras = [motion.camera(camera) for camera in cameras]
         people = motion(people)
+    is_carried = not (found.is_mended or isinstance(scene.site, UncalibratedSite))
+    if is_carried:
+        content = carried(content, floor_motion(scene.rig, cameras, people))
     entries = []
     for view, (entry, camera) in enumerate(zip(content["cameras"], cameras, strict=True)):
         entry = entry | {"calibration": _calibration(camera)}
@@ -135,9 +140,9 @@ def rewrite(scene: Scene, content: dict[str, Any], found: Survey) -> Rewritten:
         notes.append(f"The scale is good to about {doubt:.0%}. Far-apart `points` fix it best.")
         log.info("%s", notes[-1])
     if "area" in keys or not found.is_mended:
-        keys["area"] = _area(keys.get("area") if has_axes else None, people, cameras)
+        keys["area"] = _area(keys.get("area") if has_axes or is_carried else None, people, cameras)
     if not has_axes:
-        notes += _on_new_axes(keys, content, Rig(cameras))
+        notes += _on_new_axes(keys, content, Rig(cameras), is_carried)
     return Rewritten(keys | {"cameras": entries}, notes)
 
 
@@ -166,9 +171,12 @@ def _grid(area: Any) -> Grid:
     return Grid(tuple(area["x"]), tuple(area["y"]))
 
 
-def _on_new_axes(keys: dict[str, Any], before: dict[str, Any], rig: Rig) -> list[str]:
+def _on_new_axes(
+    keys: dict[str, Any], before: dict[str, Any], rig: Rig, is_carried: bool
+) -> list[str]:
     """Notes on what the user gave in axes of their own. A shape that cannot stay becomes one."""
-    placed = [key for key in ("area", "plan", "zones", "lines", "labels") if key in before]
+    shapes = () if is_carried else ("area", "zones", "lines")
+    placed = [key for key in (*shapes, "plan", "labels") if key in before]
     if not placed:
         return []
     notes = [

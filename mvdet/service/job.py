@@ -41,12 +41,8 @@ def _whole_rig(scene: Scene, settings: dict[str, Any]) -> dict[str, Any]:
     new = found.model_dump(mode="json", exclude_defaults=True)
     pairs = zip(old["cameras"], new["cameras"], strict=True)
     return {
-        "keys": _changes(old, new, _OF_THE_SCENE),
+        "keys": _changes(old, new, _OF_THE_SCENE | {"zones", "lines", "alerts"}),
         "cameras": [_changes(before, after, _OF_A_CAMERA) for before, after in pairs],
-        "dropped": {
-            kind: [name for name in old.get(kind, {}) if name not in new.get(kind, {})]
-            for kind in ("zones", "lines", "alerts")
-        },
     }
 
 
@@ -63,7 +59,7 @@ def _one_camera(scene: Scene, folder: Path) -> dict[str, Any]:
         raise InputError(str(error).replace(str(folder / "points"), "the points")) from None
     keys = dict.fromkeys(_OF_THE_SCENE - {"area"}) | {"pose": "world_to_camera"}
     own = dict.fromkeys(_OF_A_CAMERA - {"offset", "fps"}) | {"calibration": fit.calibration}
-    return {"keys": keys, "cameras": [own], "dropped": {}}
+    return {"keys": keys, "cameras": [own]}
 
 
 def _work(name: str, scene: str, settings: dict[str, Any], result: str) -> int:

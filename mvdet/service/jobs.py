@@ -41,9 +41,6 @@ def _take_calibration(changes: dict[str, Any], content: dict[str, Any]) -> None:
     for entry, own in zip(part(content, "cameras"), changes["cameras"], strict=True):
         for key, value in own.items():
             put(entry, key, value)
-    for kind, names in changes["dropped"].items():
-        for name in names:
-            del part(content, kind)[name]
 
 
 class Jobs:

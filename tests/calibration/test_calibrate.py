@@ -15,6 +15,7 @@ from walking import FLOOR, floor_error, floor_points, on_disk
 
 import mvdet
 from benchmarks import rigs
+from mvdet.calibration.carrying import carried, floor_motion
 from mvdet.formats.calibration.keys import to_keys
 from mvdet.geometry.camera import lift
 from mvdet.geometry.similarity import Similarity
@@ -89,6 +90,8 @@ def test_a_height_gives_true_metres_even_to_a_scene_that_had_none(
     mvdet.calibrate(content, detector=FILES, out="rough")
     content = yaml.safe_load(Path("rough/scene.yaml").read_text())
     content["cameras"][1]["height"] = 1.15 * walkers.rig[1].centre[2]
+    content["zones"] = {"till": [[4, 4], [7, 4], [7, 6]]}
+    drawn = mvdet.Scene.load(content).rig[0].project(lift(np.array(content["zones"]["till"])))[0]
     before = set(Path().iterdir())
     scene = mvdet.calibrate(mvdet.Scene.load(content), detector=FILES)
     assert set(Path().iterdir()) == before and scene.caveat is None
@@ -96,6 +99,7 @@ def test_a_height_gives_true_metres_even_to_a_scene_that_had_none(
     doubt = int(re.search(r"The scale is good to about (\d+)%", caplog.text)[1]) / 100
     assert Similarity.between(FLOOR, found).scale == pytest.approx(1.15, rel=1.5 * doubt)
     assert doubt < 0.1
+    assert np.abs(scene.rig[0].to_floor(drawn)[0] - scene.zones["till"]).max() < 0.15
 
 
 @pytest.mark.parametrize("mirrors", [False, True])
@@ -203,3 +207,11 @@ def test_a_data_set_is_mended_on_its_training_frames_and_keeps_its_labels(data):
     for true, found in zip(terrace.rig, written.rig, strict=True):
         assert np.linalg.norm(true.centre - found.centre) < 0.3
     assert np.array_equal(written.footage.numbers, terrace.footage.numbers)
+
+
+def test_shapes_are_carried_into_a_mirrored_world_with_their_directions(walkers):
+    world = Similarity(1.2j, 3 + 4j, mirrors=True)
+    motion = floor_motion(walkers.rig, [world.camera(c) for c in walkers.rig], world(FLOOR))
+    door = {"ends": [[0, 0], [0, 1]], "left": "in"}
+    keys = carried({"area": {"x": [0, 1], "y": [0, 1]}, "lines": {"door": door}}, motion)
+    assert keys == {"lines": {"door": {"ends": [[4.2, 4], [3, 4]], "left": "in"}}}
