@@ -56,6 +56,7 @@ class Jobs:
         self.status: dict[str, Any] | None = None
         self._process: subprocess.Popen[str] | None = None
         self._thread: threading.Thread | None = None
+        self._is_stopping = False
         self._lock = threading.Lock()
 
     @property
@@ -68,6 +69,7 @@ class Jobs:
             if self.running:
                 raise Conflict(f"{self.running} is still running")
             self._store.opened()
+            self._is_stopping = False
             self._scratch.mkdir(0o700, exist_ok=True)
             order = {
                 "name": name,
@@ -93,7 +95,8 @@ class Jobs:
             self._thread.start()
 
     def stop(self) -> None:
-        if self._process and self._thread:
+        if self.running and self._process and self._thread:
+            self._is_stopping = True
             self._process.terminate()
             self._thread.join(_PATIENCE)
             self._process.kill()
@@ -112,7 +115,7 @@ class Jobs:
                 elif text and not text.endswith("it/s]"):
                     lines.append(text)
                     self._update(lines=list(lines))
-        state = "failed" if process.returncode else "done"
+        state = ("stopped" if self._is_stopping else "failed") if process.returncode else "done"
         try:
             if not process.returncode:
                 lines.append(self._keep_model() if name == "adapt" else self._keep_rig(revision))
@@ -120,7 +123,7 @@ class Jobs:
             state = "failed"
             lines.append(f"error: {error}")
         shutil.rmtree(self._scratch, ignore_errors=True)
-        log.info("%s has %s: %s", name, state.replace("done", "ended"), lines[-1] if lines else "")
+        log.info("%s: %s. %s", name, state, lines[-1] if lines else "")
         self._update(state=state, stage=state.capitalize(), percent=None, lines=list(lines))
 
     def _keep_model(self) -> str:

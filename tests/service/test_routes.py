@@ -238,3 +238,15 @@ def test_footage_that_cannot_be_tracked_gives_counts_and_no_stays(fps, cause, si
         assert state(client)["total"] == 4
         assert cause in client.get("/api/status").json()["faults"][0]
     assert not any(map(rows, Path("out").glob("*/dwell.csv")))
+
+
+def test_a_job_can_be_stopped_and_leaves_the_scene_and_no_file(scene, fusion):
+    before = scene.read_text()
+    with served(scene, **{"detector.files": fusion["detector.files"]}) as client:
+        client.post("/api/jobs/calibrate")
+        site = client.get("/api/scene").json()
+        draft = {"drawing": site["drawing"], "revision": site["revision"]}
+        assert "about to rewrite" in client.put("/api/scene", json=draft).json()["error"]
+        assert client.delete("/api/jobs").json()["state"] == "stopped"
+        assert client.put("/api/scene", json=draft).status_code == 200
+    assert scene.read_text() == before and not Path("out/.job").exists()
