@@ -34,6 +34,8 @@ _STILLS_APART = 0.5
 """Seconds between the pictures that are taken while there is no model."""
 _CLOCK_STEP = 1.0
 """Seconds. When the machine's clock is set by more, tracks end and the times follow it."""
+_SILENCE = 30.0
+"""Seconds with no picture from any camera, after which the service is not well."""
 _PAUSES = 9
 """By so many, it is judged whether frames come often enough to follow anyone."""
 _DRAWN = {"zones": True, "lines": True, "alerts": True, "plan": True}
@@ -64,7 +66,7 @@ class Runner(threading.Thread):
         self.pipeline: Pipeline | None = None
         self.fault: str | None = None
         self.stills: dict[str, Array] = {}
-        self.last_picture = -float("inf")
+        self._last_picture = -float("inf")
         """On the monotonic clock."""
         self.stopped = threading.Event()
         self.ended = threading.Event()
@@ -85,13 +87,19 @@ class Runner(threading.Thread):
     def faults(self) -> list[str]:
         return list(filter(None, [self.fault, self._model_fault, self._cannot_track()]))
 
+    @property
+    def is_well(self) -> bool:
+        has_pictures = time.monotonic() - self._last_picture < _SILENCE
+        return has_pictures and not (self.fault or self._model_fault)
+
     def _cannot_track(self) -> str | None:
         """Heads are counted all the same, but stays and crossings would be wrong."""
-        if not (self._settings.track and self._scene):
+        scene = self._scene
+        if not (self._settings.track and scene):
             return None
         pause = median(list(self._pauses) or [0])
-        if self._scene.footage.fps is None:
-            cause = f"Add `fps` to {self._scene.name}. Its pictures are played one a second"
+        if scene.footage.fps is None:
+            cause = f"Add `fps` to {scene.name}. Its pictures are played one a second"
         elif pause > self._settings.tracker.max_gap:
             cause = f"The frames come {pause:.0f} s apart, which is too far to follow anyone"
         else:
@@ -117,9 +125,7 @@ class Runner(threading.Thread):
         if self._takes(scene) and checkpoint == self._checkpoint:
             return scene
         self._numbers(scene)
-        self.pipeline = self._model_fault = None
-        self._scene = scene
-        self._checkpoint = checkpoint
+        self.pipeline = self._model_fault = self._scene = None
         try:
             if checkpoint or self._settings.method == "fusion":
                 self.pipeline = self._open_pipeline(scene, checkpoint)
@@ -128,6 +134,8 @@ class Runner(threading.Thread):
                 raise
             self._model_fault = str(error)
             log.error("%s", error)
+        self._scene = scene
+        self._checkpoint = checkpoint
         return scene
 
     def _open_pipeline(self, scene: Scene, checkpoint: object) -> Pipeline:
@@ -228,10 +236,10 @@ class Runner(threading.Thread):
             pairs = zip(names, shot.images, strict=True)
             if pictures := {name: image for name, image in pairs if image is not None}:
                 self.stills = self.stills | pictures
-                self.last_picture = time.monotonic()
-            self.fault = None
+                self._last_picture = time.monotonic()
             assert shot.date
             yield replace(shot, time=round(shot.date.timestamp(), 3))
+            self.fault = None
         if shot is None and not self.stopped.is_set():
             raise InputError(f"{scene.name}: none of the frames can be read")
 

@@ -24,8 +24,6 @@ from mvdet.service.settings import ServeSettings
 from mvdet.service.setup_routes import SetUp
 from mvdet.service.store import SceneStore
 
-_SILENCE = 30.0
-"""Seconds with no picture from any camera, after which the service is not well."""
 _STATUS_APART = 0.25
 _TOTALS_APART = 600
 """Seconds."""
@@ -87,7 +85,7 @@ class Service(ExitStack):
         return out
 
     def _is_well(self) -> bool:
-        return time.monotonic() - self._runner.last_picture < _SILENCE and not self._days.fault
+        return self._runner.is_well and not self._days.fault
 
     def _show_status(self) -> None:
         store = self._store

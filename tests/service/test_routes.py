@@ -250,3 +250,12 @@ def test_a_job_can_be_stopped_and_leaves_the_scene_and_no_file(scene, fusion):
         assert client.delete("/api/jobs").json()["state"] == "stopped"
         assert client.put("/api/scene", json=draft).status_code == 200
     assert scene.read_text() == before and not Path("out/.job").exists()
+
+
+def test_a_model_that_does_not_open_is_unhealthy_and_the_page_still_works(scene):
+    Path("out/setup").mkdir(parents=True)
+    Path("out/setup/adapted-20260101T000000Z.ckpt").write_text("cut")
+    with served(scene) as client:
+        wait_for(lambda: client.get("/api/stills/0").status_code == 200)
+        assert client.get("/healthz").status_code == 503 and state(client)["zones"] == {NAME: None}
+        assert "adapted-2026" in client.get("/api/status").json()["faults"][0]

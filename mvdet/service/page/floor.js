@@ -24,6 +24,7 @@ function paintLine(panel, name, { ends, left, right }) {
   const reach = ARROW / panel.zoom / Math.hypot(dx, dy);
   const middle = mean(ends);
   panel.path(ends, "line");
+  panel.reserve(middle, ARROW);
   panel.name(name, ends[0], "line");
   for (const [direction, way] of [[left, [-dy, dx]], [right, [dy, -dx]]]) {
     const neck = moved(middle, way, 0.7 * reach);
@@ -51,11 +52,11 @@ export function paintFloor(panel, drawing, layout, planVersion, zoneTitle = (nam
   panel.picture("plan", plan && address(`api/plan?${planVersion}`), plan?.size, plan?.matrix);
   const step = paintGrid(panel);
   if (layout.area) panel.path(layout.area, "area", { closed: true });
+  for (const [name, line] of Object.entries(drawing.lines)) paintLine(panel, name, line);
   for (const [name, corners] of Object.entries(drawing.zones)) {
     panel.path(corners, "zone", { closed: true });
     panel.name(zoneTitle(name), layout.anchors[name] ?? mean(corners), "zone");
   }
-  for (const [name, line] of Object.entries(drawing.lines)) paintLine(panel, name, line);
   for (const [name, view] of Object.entries(layout.views)) paintCamera(panel, name, view);
   if (step) panel.name(`grid: ${step} m`, panel.place([panel.size[0] / 2, panel.size[1]]), "scale");
 }
