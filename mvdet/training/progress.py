@@ -39,4 +39,5 @@ class Progress(pl.Callback):
         if not self._bar.disable:
             self._bar.set_postfix_str(scores, refresh=False)
         elif trainer.is_global_zero:
-            log.info("epoch %d of %s: %s", trainer.current_epoch, trainer.max_epochs, scores)
+            epochs = f"epoch {trainer.current_epoch} of {trainer.max_epochs}"
+            log.info("%s: step %d, %s", epochs, trainer.global_step, scores)

@@ -1,10 +1,11 @@
 """Training under Slurm's variables, as its launchers set them."""
 
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import defaults, in_subprocess, metrics, mvdet, refused
+from helpers import COMMAND, defaults, metrics, mvdet, refused
 
 from mvdet import InputError
 from mvdet.training import train as training
@@ -29,8 +30,10 @@ def train(site, monkeypatch):
 
 
 def test_one_task_with_several_devices_starts_them_all(train):
-    printed = in_subprocess(*train, "trainer.accelerator=cpu", "trainer.devices=2", "out=out")
-    assert "| 1/1 " in printed and "moda" in metrics("out")  # Each process takes one of the steps.
+    command = [*COMMAND, *train, "trainer.accelerator=cpu", "trainer.devices=2", "out=out"]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "epoch 1 of 1: step 1," in said  # Each process takes one of the two steps.
+    assert "moda" in metrics("out")
 
 
 def test_a_requeued_job_goes_on_and_a_stray_checkpoint_is_not_resumed(train, monkeypatch):
