@@ -22,6 +22,7 @@ from mvdet.detections import Boxes
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration.keys import to_keys
 from mvdet.geometry.camera import lift
+from mvdet.geometry.polygons import box_feet
 from mvdet.geometry.rig import Rig
 from mvdet.geometry.similarity import Similarity
 
@@ -151,7 +152,7 @@ def _disagreement(rig, numbers, labels):
         for frame in boxes.keys() - labels.used:
             is_whole = camera.contains(boxes[frame].xyxy.reshape(-1, 2, 2), -3).all(axis=1)
             found = boxes[frame][is_whole]
-            pixels = np.column_stack([found.xyxy[:, ::2].mean(axis=1), found.xyxy[:, 3]])
+            pixels = box_feet(found.xyxy)
             for person, xy in zip(found.ids, camera.to_floor(pixels)[0], strict=True):
                 places[renumbered[frame], person] = xy
     gaps = [[a[key] - b[key] for key in a.keys() & b.keys()] for a, b in combinations(feet, 2)]

@@ -16,6 +16,7 @@ from mvdet import Pipeline
 from mvdet.datasets import terrace
 from mvdet.evaluation.clear import score_ground
 from mvdet.evaluation.scoring import scored_frames
+from mvdet.geometry.camera import every_pixel
 from mvdet.geometry.rig import Rig
 from mvdet.models.trained import TrainedModel
 from mvdet.scene import Site
@@ -35,7 +36,7 @@ def in_bands_of_shadow(image):
 
 def turned(image, camera, degrees):
     """As the camera would show it after that turn. What comes into view is mirrored."""
-    pixels = np.moveaxis(np.indices(image.shape[:2], float)[::-1], 0, -1)
+    pixels = every_pixel(camera.size)
     rays = camera.turned(degrees).rays(pixels)[0]
     source = camera.project(camera.centre + rays)[0].astype(np.float32)
     return cv2.remap(image, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mvdet.geometry.camera import GREY, Size, apply_affine
+from mvdet.geometry.camera import GREY, Size, apply_affine, every_pixel
 from mvdet.geometry.canvas import Canvas
 
 
@@ -20,7 +20,7 @@ class Resizer(nn.Module):
         camera = canvas.rig[view]
         self.halvings = canvas.halvings(view, size)
         width, height = (side >> self.halvings for side in size)
-        pixels = np.moveaxis(np.indices(canvas.size[::-1], float)[::-1], 0, -1)
+        pixels = every_pixel(canvas.size)
         source = apply_affine(np.linalg.inv(canvas.affine_from(view, (width, height))), pixels)
         places = (2 * source + 1) / [width, height] - 1
         self.register_buffer("places", torch.tensor(places[None], dtype=torch.float32))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from mvdet.datasets.common import build_rig, chosen_views, dataset_folder, open_sources
 from mvdet.detections import BoxLabels, Detections, Labels
 from mvdet.errors import InputError, require_choice
@@ -12,6 +10,7 @@ from mvdet.footage.recording import Recording
 from mvdet.formats.boxes import read_boxes
 from mvdet.formats.calibration import read_calibration
 from mvdet.geometry.grid import Grid
+from mvdet.geometry.polygons import box_feet
 from mvdet.scene import Scene, Site
 
 GRID = Grid((-21.0, 9.0), (-17.0, 13.0), cell=30 / 140)
@@ -65,7 +64,7 @@ def read(
     def read_labels() -> Labels:
         labels = {}
         for frame, found in first_view().items():
-            feet = np.column_stack([found.xyxy[:, ::2].mean(axis=1), found.xyxy[:, 3]])
+            feet = box_feet(found.xyxy)
             labels[frame] = Detections.certain(first.to_floor(feet)[0], found.ids)
         return labels
 

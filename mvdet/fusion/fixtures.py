@@ -8,7 +8,7 @@ import numpy as np
 
 from mvdet.detections import Array, Boxes
 from mvdet.footage import Shot
-from mvdet.geometry.polygons import box_intersection, box_iou
+from mvdet.geometry.polygons import box_intersection, box_iou, pixel_span
 
 _PATCH = (16, 32)
 """Pixels. A turned head or a shifted foot still shows."""
@@ -111,8 +111,7 @@ def _boxes_of(figures: list[_Figure]) -> Array:
 
 
 def _patch(image: Array, box: Array) -> Array:
-    left, top, right, bottom = np.maximum(np.rint(box), 0).astype(int)
-    region = image[top:bottom, left:right]
+    region = image[pixel_span(box)]
     if not region.size:
         return np.zeros((*_PATCH[::-1], 3), np.float32)
     patch = cv2.resize(region, _PATCH, interpolation=cv2.INTER_AREA)

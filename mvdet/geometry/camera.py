@@ -24,6 +24,11 @@ def size_of(image: Array) -> Size:
     return image.shape[1], image.shape[0]
 
 
+def every_pixel(size: Size) -> Array:
+    """(H, W, 2): each pixel's own x and y."""
+    return np.moveaxis(np.indices(size[::-1], float)[::-1], 0, -1)
+
+
 def same_shape(a: Size, b: Size) -> bool:
     """Whether two sizes have one aspect ratio."""
     return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < _SAME_SHAPE

@@ -66,6 +66,17 @@ def box_area(boxes: Array) -> Array:
     return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(axis=-1)
 
 
+def box_feet(boxes: Array) -> Array:
+    """(N, 2): the middle of each box's lower edge."""
+    return np.column_stack([boxes[:, ::2].mean(axis=1), boxes[:, 3]])
+
+
+def pixel_span(box: Array) -> tuple[slice, slice]:
+    """The rows and columns that a box covers."""
+    left, top, right, bottom = np.maximum(np.rint(box), 0).astype(int)
+    return slice(top, bottom), slice(left, right)
+
+
 def _shared_area(a: Array, b: Array) -> Array:
     width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])

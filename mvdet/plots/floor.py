@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from mvdet.detections import Array
-from mvdet.geometry.camera import Size
+from mvdet.geometry.camera import Size, every_pixel
 from mvdet.geometry.grid import FloorMask, Grid
 from mvdet.geometry.polygons import roomiest
 from mvdet.geometry.rig import Rig
@@ -116,8 +116,7 @@ class FloorMap:
 
     def positions(self) -> Array:
         """(H, W, 2): the floor under each pixel."""
-        pixels = np.moveaxis(np.indices(self.size[::-1], float)[::-1], 0, -1)
-        return (pixels - np.divide(self.size, 2)) / self.zoom + self.middle
+        return (every_pixel(self.size) - np.divide(self.size, 2)) / self.zoom + self.middle
 
     def blank(self) -> Array:
         image = np.full((*self.size[::-1], 3), PAPER, np.uint8)

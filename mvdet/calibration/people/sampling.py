@@ -11,6 +11,7 @@ from mvdet.calibration.people.records import Clock, Sample, Seen
 from mvdet.detections import Array
 from mvdet.footage.selection import nearest, spread
 from mvdet.fusion.equations import hidden_feet
+from mvdet.geometry.polygons import box_feet
 
 _STEP = 0.4
 """Seconds between a moment's looks: a walker moves clearly, but less than people stand apart."""
@@ -156,5 +157,4 @@ def _seen(looks: Sequence[tuple[float, Array]]) -> Seen:
 
 
 def _is_hidden(boxes: Array) -> Array:
-    feet = np.column_stack([boxes[:, ::2].mean(axis=1), boxes[:, 3]])
-    return hidden_feet(boxes, feet, np.array([[0, 1]]))
+    return hidden_feet(boxes, box_feet(boxes), np.array([[0, 1]]))

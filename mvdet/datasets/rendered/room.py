@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mvdet.detections import Array
-from mvdet.geometry.camera import Camera
+from mvdet.geometry.camera import Camera, every_pixel
 from mvdet.geometry.grid import Grid
 from mvdet.geometry.rig import Rig
 
@@ -44,7 +44,7 @@ class Room:
 
     def backdrop(self, camera: Camera) -> Backdrop:
         rng = np.random.default_rng([self.seed, 3])
-        pixels = np.moveaxis(np.indices(camera.size[::-1], float)[::-1], 0, -1)
+        pixels = every_pixel(camera.size)
         rays = np.moveaxis(camera.rays(pixels)[0], -1, 0).astype(np.float32) + 1e-12
         eye = (camera.centre - self.low).astype(np.float32)
 

@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from mvdet.detections import Array
 from mvdet.geometry.camera import Size
+from mvdet.geometry.polygons import pixel_span
 from mvdet.training.settings import Augmentation
 
 _TINT_DIVISOR = 6
@@ -40,12 +41,6 @@ def recolour(rng: Generator, image: Array, strength: float) -> Array:
     gain = np.exp(rng.normal(0, strength / 2) + rng.normal(0, strength / _TINT_DIVISOR, 3))
     curve = 255 * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, strength * _GAMMA_SPREAD))
     return cv2.LUT(cv2.transform(image, gain[:, None] * mix), np.rint(curve).astype(np.uint8))
-
-
-def pixel_span(box: Array) -> tuple[slice, slice]:
-    """The rows and columns that a box covers."""
-    left, top, right, bottom = np.maximum(np.rint(box), 0).astype(int)
-    return slice(top, bottom), slice(left, right)
 
 
 def drop_input(rng: Generator, image: Array, box: Array, extent: tuple[float, float]) -> None:

@@ -14,8 +14,8 @@ from mvdet.footage.selection import spread
 from mvdet.geometry.camera import size_of
 from mvdet.geometry.cylinders import Cylinders
 from mvdet.geometry.person import PERSON_WIDTH, TALL_HEIGHT
+from mvdet.geometry.polygons import pixel_span
 from mvdet.geometry.rig import Rig
-from mvdet.training.data.augment import pixel_span
 from mvdet.training.data.occlusion import nearness, paint_texture
 from mvdet.training.data.scratch import ScratchFrames
 from mvdet.training.settings import Augmentation

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from mvdet.detections import Array
 from mvdet.geometry.cylinders import Cylinders
-from mvdet.training.data.augment import pixel_span
+from mvdet.geometry.polygons import pixel_span
 
 _TIGHT = 0.08
 _SLACK = 0.4
