@@ -28,6 +28,7 @@ from mvdet.geometry.rig import Rig
 from mvdet.geometry.similarity import Similarity
 from mvdet.scene import Scene, Site
 from mvdet.scene.scene import ROUGH_SCALE
+from mvdet.scene.schema import Rectangle, grid_over
 from mvdet.scene.shapes import check_shapes
 from mvdet.scene.site import UncalibratedSite
 
@@ -166,9 +167,7 @@ def _area(given: Any, people: Array, cameras: list[Camera]) -> Any:
 
 
 def _grid(area: Any) -> Grid:
-    if isinstance(area, list):
-        return Grid.around(np.array(area))
-    return Grid(tuple(area["x"]), tuple(area["y"]))
+    return grid_over(area if isinstance(area, list) else Rectangle.parse(area))
 
 
 def _on_new_axes(

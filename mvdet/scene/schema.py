@@ -118,6 +118,10 @@ Area = Annotated[
 ]
 
 
+def grid_over(area: Rectangle | list[Point]) -> Grid:
+    return Grid.around(np.array(area)) if isinstance(area, list) else Grid(area.x, area.y)
+
+
 class Floor(Settings):
     """Three points of the floor, in the calibration's own coordinates."""
 
@@ -211,9 +215,7 @@ class SceneFile(_Entry):
     @property
     def grid(self) -> Grid | None:
         """Over the area, if one is given."""
-        if isinstance(self.area, list):
-            return Grid.around(np.array(self.area))
-        return Grid(self.area.x, self.area.y) if self.area else None
+        return grid_over(self.area) if self.area else None
 
     @classmethod
     def read(cls, path: Path) -> Self:

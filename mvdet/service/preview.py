@@ -16,6 +16,7 @@ from mvdet.plots.floor import FloorPlan, Shape, grid_lines
 from mvdet.plots.views import name_place
 from mvdet.scene import Scene
 from mvdet.scene.plan import placement_of, to_floor
+from mvdet.scene.schema import grid_over
 from mvdet.scene.site import UncalibratedSite
 from mvdet.service.drawing import Drawing
 
@@ -38,7 +39,7 @@ def _area(scene: Scene, drawing: Drawing) -> Array | None:
     if isinstance(drawing.area, list):
         return np.array(drawing.area)
     if drawing.area:
-        return Grid(drawing.area.x, drawing.area.y).corners
+        return grid_over(drawing.area).corners
     return None if isinstance(scene.site, UncalibratedSite) else scene.site.grid.corners
 
 
