@@ -61,9 +61,9 @@ def check(scene: SceneLike = None, **settings: Any) -> CheckResult:
 
 
 def _check(scene: Scene, settings: CheckSettings, output: Output) -> CheckResult:
-    shot = next(scene.footage.shots(scene.footage.select(settings.start, settings.stop)), None)
+    shot = next(scene.footage.shots(settings.frames_of(scene)), None)
     if shot is None:
-        raise InputError(f"{scene.name} has no frames from start={settings.start}")
+        raise InputError(f"{scene.name}: none of the frames can be read")
     found = _survey(scene, settings) if settings.people else None
     findings = judge(scene.site, found) if found else Findings([], [])
     out = output.open(scene)

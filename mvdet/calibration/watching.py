@@ -102,12 +102,9 @@ def watching(
             numbers = footage.numbers
             live_interval = 1 / footage.rates[0]
         else:
-            footage = recorded(scene.footage, "calibration")
-            numbers = footage.select(settings.start, settings.stop, settings.step)
+            numbers = np.asarray(settings.frames_of(scene))
             if spare_tests and scene.test_frames and (numbers < scene.test_frames.start).any():
                 numbers = numbers[numbers < scene.test_frames.start]
-        if not len(numbers):
-            raise InputError(f"{scene.name} has no frames from start={settings.start}")
         yield stack.enter_context(
             watching_frames(scene, numbers, settings, pictures, live_interval)
         )

@@ -86,14 +86,8 @@ class Pipeline:
 
     def select(self) -> Iterable[int]:
         """The frame numbers that `start`, `stop` and `step` choose, checked."""
-        settings = self.settings
-        numbers = self.scene.footage.select(settings.start, settings.stop, settings.step)
+        numbers = self.settings.frames_of(self.scene)
         if isinstance(numbers, np.ndarray):
-            if not len(numbers):
-                raise InputError(
-                    f"{self.scene.name} has no frames from start={settings.start} to "
-                    f"stop={settings.stop}"
-                )
             self.check(numbers)
         return numbers
 

@@ -1,9 +1,11 @@
 """The settings of a `Pipeline`, and of the commands that run one."""
 
-from typing import Literal
+from collections.abc import Iterable, Sized
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StrictBool
 
+from mvdet.errors import InputError
 from mvdet.formats.mvdet_grid import CELL
 from mvdet.formats.trackeval import RADIUS
 from mvdet.fusion.settings import DetectorSettings, FusionSettings
@@ -12,6 +14,9 @@ from mvdet.refinement.settings import RefineSettings
 from mvdet.runs.settings import CommandSettings, DataSettings, OutputSettings
 from mvdet.runtime.settings import Precision
 from mvdet.tracking.settings import TrackerSettings
+
+if TYPE_CHECKING:  # --help needs the settings, and no OpenCV.
+    from mvdet.scene import Scene
 
 
 class FramesSettings(CommandSettings):
@@ -28,6 +33,14 @@ class FramesSettings(CommandSettings):
     precision: Precision = "auto"
     """bf16 or fp32. auto is the model's int8 on a CPU, and else bf16 where the hardware has it."""
     detector: DetectorSettings = DetectorSettings()
+
+    def frames_of(self, scene: "Scene") -> Iterable[int]:
+        """The numbers that `start`, `stop` and `step` choose. A recording must have some."""
+        numbers = scene.footage.select(self.start, self.stop, self.step)
+        if isinstance(numbers, Sized) and not len(numbers):
+            end = "" if self.stop is None else f" to stop={self.stop}"
+            raise InputError(f"{scene.name} has no frames from start={self.start}{end}")
+        return numbers
 
 
 class StreamSettings(CommandSettings):

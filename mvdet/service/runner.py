@@ -124,7 +124,7 @@ class Runner(threading.Thread):
         checkpoint = self._wanted_checkpoint()
         if self._takes(scene) and checkpoint == self._checkpoint:
             return scene
-        self._numbers(scene)
+        self._settings.frames_of(scene)
         self.pipeline = self._model_fault = self._scene = None
         try:
             if checkpoint or self._settings.method == "fusion":
@@ -148,7 +148,7 @@ class Runner(threading.Thread):
         settings["track"] &= scene.footage.fps is not None
         pipeline = Pipeline(scene, **settings)
         if not scene.footage.live:
-            pipeline.method.check(np.asarray(self._numbers(scene)))
+            pipeline.method.check(np.asarray(self._settings.frames_of(scene)))
         return pipeline
 
     def _takes(self, scene: Scene | None) -> bool:
@@ -205,18 +205,12 @@ class Runner(threading.Thread):
                 self.stopped.wait(_STILLS_APART)
         return not self._was_cut
 
-    def _numbers(self, scene: Scene) -> Iterable[int]:
-        settings = self._settings
-        numbers = scene.footage.select(settings.start, settings.stop, settings.step)
-        if isinstance(numbers, np.ndarray) and not len(numbers):
-            raise InputError(f"{scene.name} has no frames from start={settings.start}")
-        return numbers
-
     def _shots(self, scene: Scene) -> Iterable[Shot]:
         footage = self.pipeline.footage if self.pipeline else scene.footage
+        numbers = self._settings.frames_of(scene)
         if isinstance(footage, LiveFootage):
-            return footage.ticks(self._numbers(scene))
-        return played(recorded(footage, "serve"), np.asarray(self._numbers(scene)), self.stopped)
+            return footage.ticks(numbers)
+        return played(recorded(footage, "serve"), np.asarray(numbers), self.stopped)
 
     def _while_unchanged(self, scene: Scene, shots: Iterable[Shot]) -> Iterator[Shot]:
         """With Unix time as their time."""
