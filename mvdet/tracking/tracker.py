@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from mvdet.detections import Array, Detections
+from mvdet.detections import Array, Detections, Rows
 from mvdet.errors import InputError
 from mvdet.geometry.camera import Size
 from mvdet.tracking.appearance import FEATURES, Looks, describe, difference
@@ -65,8 +65,8 @@ def check_spacing(times: Array, settings: TrackerSettings) -> None:
         )
 
 
-@dataclass
-class _Tracks:
+@dataclass(frozen=True)
+class _Tracks(Rows):
     ids: Array
     state: Array
     """(N, 2, 2): position and velocity, by axis."""
@@ -76,14 +76,6 @@ class _Tracks:
     """When each was last detected."""
     colours: Array
     weights: Array
-
-    def __getitem__(self, keep: Array) -> "_Tracks":
-        return _Tracks(*(column[keep] for column in vars(self).values()))
-
-    def __add__(self, new: "_Tracks") -> "_Tracks":
-        return _Tracks(
-            *map(np.concatenate, zip(vars(self).values(), vars(new).values(), strict=True))
-        )
 
 
 class Tracker:
@@ -106,7 +98,11 @@ class Tracker:
     def _start(xy: Array, ids: Array, looks: Looks, time: float) -> _Tracks:
         covariance = np.tile(np.diag([_POSITION_NOISE**2, _WALKING**2]), (len(xy), 1, 1))
         return _Tracks(
-            ids, np.stack([xy, 0 * xy], 1), covariance, np.full(len(xy), float(time)), *looks
+            ids,
+            np.stack([xy, np.zeros(xy.shape)], 1),
+            covariance,
+            np.full(len(xy), float(time)),
+            *looks,
         )
 
     def _predict(self, elapsed: float) -> None:
@@ -117,8 +113,8 @@ class Tracker:
         shared = tau * (1 - kept) ** 2
         drift = tau * (2 * elapsed - tau * (3 - 4 * kept + kept**2))
         noise = _WALKING**2 * np.array([[drift, shared], [shared, 1 - kept**2]])
-        self.tracks.state = motion @ self.tracks.state
-        self.tracks.covariance = motion @ self.tracks.covariance @ motion.T + noise
+        self.tracks.state[:] = motion @ self.tracks.state
+        self.tracks.covariance[:] = motion @ self.tracks.covariance @ motion.T + noise
 
     def _match(self, xy: Array, looks: Looks, time: float) -> tuple[Array, Array]:
         """Indices of tracks, and of the detections that continue them."""
