@@ -1,8 +1,6 @@
 # @package _global_
 defaults:
-  - override /model: fast
+  - override /model: narrow
   - override /data: terrace
 
 stage: multiview
-model:
-  widths: [32, 96, 128]    # of 64, 128 and 256: a third of the arithmetic
