@@ -13,7 +13,6 @@ from mvdet.errors import InputError
 from mvdet.formats.addresses import looks_like_address, origin
 from mvdet.runs.settings import is_path
 from mvdet.runtime import presets
-from mvdet.service.settings import SECRETS
 
 _SHORT = {"-m": "--multirun", "-c": "--cfg", "-p": "--package", "-i": "--info"}
 _SHORT |= {"-cp": "--config-path", "-cn": "--config-name", "-cd": "--config-dir"}
@@ -62,8 +61,8 @@ def _override(name: str, argument: str, is_sweep: bool) -> str:
         return f"mono/data={value}"
     if key == "experiment" and key not in presets.groups(name):
         return f"+{argument}"
-    if name == "serve" and key.startswith(("calibrate.", "adapt.")):
-        job, _, own = argument.partition(".")
+    job, _, own = argument.partition(".")
+    if job in COMMANDS[name].settings().jobs:
         return f"++{job}.{_override(job, own, is_sweep)}"
     names_a_file = is_path(key) or (name, key) == ("calibrate", "frames")
     if not names_a_file or value == "null" or re.fullmatch(r"""(['"]).*\1""", value):
@@ -74,7 +73,7 @@ def _override(name: str, argument: str, is_sweep: bool) -> str:
 
 def parse(name: str, arguments: Sequence[str]) -> Arguments:
     pairs = [argument.partition("=")[::2] for argument in arguments]
-    secrets = {key: value for key, value in pairs if name == "serve" and key in SECRETS}
+    secrets = {key: value for key, value in pairs if key in COMMANDS[name].settings().secrets}
     arguments = [argument for argument in arguments if argument.partition("=")[0] not in secrets]
     _refuse_addresses(arguments)
     flags: dict[str, str | None] = {}

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mvdet.commands.catalogue import COMMANDS
+from mvdet.runs.settings import OutputSettings
 from mvdet.runtime import presets
 from mvdet.runtime.settings import REQUIRED, flattened
 
@@ -96,7 +97,8 @@ def help_text(name: str, arguments: Sequence[str] = ()) -> str:
     for key, setting in settings_of(name, chosen_presets(name, arguments)).items():
         start = f"  {key}={setting.default}  ".ljust(36)
         lines.append(textwrap.fill(start + setting.meaning, _WIDTH, subsequent_indent=" " * 36))
-    repeat = "" if name == "serve" else _REPEAT.format(name=name)  # It saves no settings.
+    saves_settings = issubclass(command.settings(), OutputSettings)
+    repeat = _REPEAT.format(name=name) if saves_settings else ""
     return "\n".join([*lines, "", f"{_FLAGS}{repeat}."])
 
 

@@ -10,6 +10,7 @@ from mvdet.commands.folders import folder_for, folder_to_serve_in
 from mvdet.commands.launching import launch_shards
 from mvdet.commands.printing import print_how_to_serve, print_result, print_written
 from mvdet.errors import InputError
+from mvdet.service.settings import ServeSettings
 
 
 def run(name: str, words: list[str]) -> int:
@@ -24,7 +25,7 @@ def run(name: str, words: list[str]) -> int:
         return 0
     settings |= arguments.secrets
     checked = COMMANDS[name].settings().compose(settings)
-    if name == "serve":
+    if isinstance(checked, ServeSettings):
         COMMANDS[name].function()(**settings | {"out": checked.out or folder_to_serve_in(checked)})
         return 0
     if getattr(checked, "resume", False) and not checked.out:

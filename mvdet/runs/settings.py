@@ -25,6 +25,10 @@ class CommandSettings(Settings):
     is_command = True
     command: ClassVar[str]
     """Its name, and that of its file in conf/."""
+    secrets: ClassVar[tuple[str, ...]] = ()
+    """Settings that are never printed or saved."""
+    jobs: ClassVar[tuple[str, ...]] = ()
+    """Commands that it starts. Each has a group of settings under its own name."""
 
     @classmethod
     def compose(cls, given: Mapping[str, Any]) -> Self:

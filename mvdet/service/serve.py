@@ -13,7 +13,7 @@ from mvdet.pipeline.settings import FramesSettings
 from mvdet.runs.settings import take_object
 from mvdet.runtime.settings import REQUIRED
 from mvdet.scene.file import READER, SceneReader
-from mvdet.service.settings import SECRETS, ServeSettings
+from mvdet.service.settings import ServeSettings
 from mvdet.tracking.history import Totals
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def serve(scene: SceneLike = None, **settings: Any) -> Totals:
     if given := take_scene(scene, settings):
         given.footage.close()  # The service opens the file itself, and again when it changes.
     model = take_object(settings, "checkpoint")
-    for key in SECRETS:
+    for key in ServeSettings.secrets:
         settings[key] = settings.get(key) or os.environ.get(f"MVDET_{key.upper()}")
     chosen = ServeSettings.compose(settings)
     _check_jobs(chosen)

@@ -6,12 +6,11 @@ from pydantic import Field, PositiveInt, SecretStr, field_validator
 from mvdet.pipeline.settings import PipelineSettings
 from mvdet.runs.settings import DataSettings
 
-SECRETS = ("mqtt", "token")
-"""Settings that are never printed or saved."""
-
 
 class ServeSettings(PipelineSettings, DataSettings):
     command = "serve"
+    secrets = ("mqtt", "token")
+    jobs = ("calibrate", "adapt")
 
     checkpoint: str | None = None
     """A model from `adapt`, `train` or `export`. By default, the newest from the page."""
