@@ -12,12 +12,13 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from helpers import ROOT, defaults, in_subprocess, metrics, mvdet, save_scene, write_box_files
+from helpers import ROOT, defaults, in_subprocess, metrics, mvdet, rows, save_scene, write_box_files
 
 import mvdet as library
 from mvdet import Detector
 from mvdet.commands.catalogue import COMMANDS
 from mvdet.commands.reference import markdown
+from mvdet.formats.video_writer import video_writer
 from mvdet.geometry.camera import lift
 from mvdet.scene.schema import SceneFile
 
@@ -28,14 +29,84 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def commands(page):
+    """Each line's words after `mvdet`."""
+    lines = "".join(blocks(page, "bash")).splitlines()
+    lines = (re.sub(r"^python (\w+)\.py", r"mvdet \1", line) for line in lines)
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("mvdet ")]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_have_real_settings_and_links_lead_somewhere(page):
-    for line in "".join(blocks(page, "bash")).splitlines():
-        words = shlex.split(re.sub(r"^python (\w+)\.py", r"mvdet \1", line), comments=True)
-        if words[0] == "mvdet" and "-m" not in words:
-            assert "out" in defaults(*words[1:])
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists()
+    for words in commands(page):
+        if "-m" not in words:
+            assert "out" in defaults(*words)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        linked = page.parent / (target or page.name)
+        assert linked.exists()
+        assert not anchor or anchor in anchors(linked)
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+SHORT = {"trainer.epochs": 1, "trainer.steps_per_epoch": 2, "trainer.validation_frames": 2}
+FROM_A_CHECKPOINT = SHORT | {"trainer.lr": 1e-6, "model.person_height": 44}
+BOXES = {"detector.files": "boxes"}
+
+
+def write_points(path, camera, shift=0):
+    floor = np.array([[x, y] for x in (2, 3, 4) for y in (1.5, 2.5, 3.5)])
+    pixels = camera.project(lift(floor))[0] - [0, shift]
+    np.savetxt(path, np.hstack([pixels, floor]), header="u v x y", comments="")
+
+
+@pytest.fixture
+def quick(world, site, checkpoint):
+    """A user's scene.yaml, and what each command needs beside the docs' words, to be quick."""
+    save_scene(site.content())
+    write_box_files(world, Path("boxes"), range(100))
+    return {
+        "calibrate": BOXES,
+        "check": BOXES,
+        "adapt": BOXES | FROM_A_CHECKPOINT | {"init": checkpoint, "frames": 30},
+        "train": FROM_A_CHECKPOINT,
+        "detect": {"stop": 16},
+    }
+
+
+def test_the_commands_for_a_site_of_ones_own(quick, world, site, capsys):
+    write_points("points.csv", world.rig[0])
+    with video_writer(Path("north.mp4")) as write:
+        write(site.images(0)[0], 0)
+    Path("gt.txt").write_text("0 40 40\n0 200 40\n")
+    Path("test.txt").write_text("0 41 40\n0 200 42\n")
+    pages = [
+        ROOT / "README.md",
+        *(ROOT / f"docs/{n}.md" for n in ("cameras", "calibration", "formats")),
+    ]
+    for name, *words in (words for page in pages for words in commands(page)):
+        given = dict(word.split("=", 1) for word in words)
+        needs_more = name == "serve" or "data" in given  # .ci/run serves the demo.
+        if needs_more or Path(given.get("out", "new")).exists():
+            continue
+        more = {} if "points" in given else quick.get(name, {})
+        if "shards" in given:
+            more = more | {"hydra.launcher.n_jobs": 1}
+        mvdet(name, *words, *(f"{key}={value}" for key, value in more.items()))
+        assert "Wrote:" in capsys.readouterr().out
+    assert len(rows("week/detections.csv")) == len(rows("found/detections.csv")) > 3 * 16
+    assert metrics(next(Path("outputs").glob("evaluate-*")))["moda"] == 100
+
+
+def test_the_readme_in_python(quick, monkeypatch, capsys):
+    for name in ("calibrate", "adapt"):
+        monkeypatch.setitem(vars(library), name, partial(getattr(library, name), **quick[name]))
+    (code,) = blocks(ROOT / "README.md", "python")
+    exec(code, {})
+    assert capsys.readouterr().out.count("{}") == 100
 
 
 def test_the_scene_file_example_is_valid():
@@ -94,15 +165,12 @@ def test_python_examples(code, world, monkeypatch, capsys):
         boxes = {"detector.files": write_box_files(world, Path("boxes"), range(100))}
         monkeypatch.setitem(vars(library), name, partial(library.calibrate, **boxes))
     elif name == "calibrate":
-        camera = world.rig[0].resized((1920, 1440))
-        floor = np.array([[x, y] for x in (2, 3, 4) for y in (1.5, 2.5, 3.5)])
-        pixels = camera.project(lift(floor))[0] - [0, 180]
-        np.savetxt("north.csv", np.hstack([pixels, floor]), header="u v x y", comments="")
+        write_points("north.csv", world.rig[0].resized((1920, 1440)), shift=180)
     if name in ("adapt", "train", "demo"):  # The real function, with a short schedule.
-        short = {"trainer.epochs": 1, "trainer.steps_per_epoch": 2, "trainer.validation_frames": 2}
+        short = SHORT
         if name == "adapt":
-            short |= {"trainer.lr": 1e-6, "model.person_height": 44}
-            short["detector.files"] = write_box_files(world, Path("boxes"), range(100))
+            write_box_files(world, Path("boxes"), range(100))
+            short = FROM_A_CHECKPOINT | BOXES
         monkeypatch.setitem(vars(library), name, partial(getattr(library, name), **short))
     before = set(Path().iterdir())
     exec(code, {})
