@@ -68,7 +68,8 @@ def _work(name: str, scene: str, settings: dict[str, Any], result: str) -> int:
     if name == "adapt":
         model = mvdet.adapt(scene, **settings)
         model.save(path)
-        print(f"\nThe model agrees with its teacher: {model.metrics['agreement_moda']:.0f} of 100")
+        agreement = "{agreement_moda:.0f} of 100, on {agreement_people} people"
+        print("\nThe model agrees with its teacher:", agreement.format(**model.metrics))
         return 0
     opened = Scene.load(scene)
     is_lone = len(opened.site.cameras) == 1

@@ -66,6 +66,7 @@ def adapt(scene: SceneLike = None, **settings: Any) -> TrainedModel:
             return model
         scores = score_frames(model, taught, chosen.device, chosen.precision)
         model.metrics = {f"agreement_{key}": scores[key] for key in _AGREEMENT_KEYS}
+        model.metrics["agreement_people"] = scores["true_positives"] + scores["misses"]
         model.metrics |= {"labelled_frames": len(taught.labels), "threshold": model.threshold}
         output.write_metrics(model.metrics)
         if scores["moda"] < _LEAST_AGREEMENT:

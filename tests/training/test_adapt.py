@@ -41,6 +41,7 @@ def test_adapt_learns_people_and_their_boxes_and_never_opens_the_labels(
     assert len(labels) == 30 and max(labels) < 80
     assert {row["source"] for row in rows("out/model_labels.csv")} == {"model-labelled"}
     assert metrics("out")["agreement_moda"] > 75 and metrics("out")["agreement_frames"] == 3
+    assert metrics("out")["agreement_people"] == 12
 
     detector = Detector.load("out/model.ckpt", scene)
     overlaps = {"learnt": [], "cylinder": []}
