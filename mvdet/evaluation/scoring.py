@@ -78,19 +78,14 @@ def labelled_frames(scene: Scene) -> list[int]:
     return sorted(scene.labels if scene.read_labels or not boxed else boxed)
 
 
-def all_seen(scene: Scene) -> bool:
-    """Whether the model at hand was trained on every labelled test frame."""
-    return bool(scene.unscored) and not any(map(scene.is_scored, labelled_frames(scene)))
-
-
 def scored_frames(scene: Scene) -> list[int]:
     """The labelled frames that are to be scored."""
-    if all_seen(scene):
+    numbers = list(filter(scene.is_scored, labelled_frames(scene)))
+    if scene.unscored and not numbers:
         raise InputError(
             f"{scene.name}: the model was trained on all the labelled test frames. Label later "
             "ones, or add score_seen=true"
         )
-    numbers = list(filter(scene.is_scored, labelled_frames(scene)))
     footage = recorded(scene.footage, "evaluation")
     if not any(number in footage for number in numbers):
         raise InputError(

@@ -12,7 +12,6 @@ from filelock import FileLock
 
 from mvdet.datasets.loading import SceneLike, open_data, open_scene, take_scene
 from mvdet.errors import MissingDataset
-from mvdet.evaluation.scoring import all_seen
 from mvdet.formats.files import read_json, write_json
 from mvdet.models.seen import without_seen
 from mvdet.models.trained import TrainedModel
@@ -160,8 +159,9 @@ class _Training:
         settings = self.settings
         if not settings.score_seen:
             scene = without_seen(scene, model.seen)
-        if scene.read_labels and all_seen(scene):
-            log.warning("no test frame is new to the model, so it has no test score")
+        if scene.read_labels and not any(map(scene.is_scored, scene.labels)):
+            lack = "new to the model" if scene.unscored else "labelled"
+            log.warning("no test frame is %s, so the model has no test score", lack)
             return {"threshold": model.threshold}
         device = training_device(settings.trainer)
         precision = settings.trainer.precision
