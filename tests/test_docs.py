@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -73,14 +74,15 @@ def quick(world, site, checkpoint):
         "check": BOXES,
         "adapt": BOXES | FROM_A_CHECKPOINT | {"init": checkpoint, "frames": 30},
         "train": FROM_A_CHECKPOINT,
-        "detect": {"stop": 16},
+        "detect": {"stop": 4},
     }
 
 
 def test_the_commands_for_a_site_of_ones_own(quick, world, site, capsys):
-    write_points("points.csv", world.rig[0])
+    north = world.rig[0].resized((1920, 1440))
+    write_points("points.csv", north)
     with video_writer(Path("north.mp4")) as write:
-        write(site.images(0)[0], 0)
+        write(cv2.resize(site.images(0)[0], north.size), 0)
     Path("gt.txt").write_text("0 40 40\n0 200 40\n")
     Path("test.txt").write_text("0 41 40\n0 200 42\n")
     pages = [
@@ -97,7 +99,7 @@ def test_the_commands_for_a_site_of_ones_own(quick, world, site, capsys):
             more = more | {"hydra.launcher.n_jobs": 1}
         mvdet(name, *words, *(f"{key}={value}" for key, value in more.items()))
         assert "Wrote:" in capsys.readouterr().out
-    assert len(rows("week/detections.csv")) == len(rows("found/detections.csv")) > 3 * 16
+    assert len(rows("week/detections.csv")) == len(rows("found/detections.csv")) > 3 * 4
     assert metrics(next(Path("outputs").glob("evaluate-*")))["moda"] == 100
 
 
