@@ -35,30 +35,21 @@ class Canvas:
     rig: Rig
 
     @classmethod
-    def fit(
-        cls,
-        rig: Rig,
-        xy: Array,
-        person_height: float,
-        size: Size | None = None,
-        people: Array | None = None,
-    ) -> Self:
+    def fit(cls, rig: Rig, xy: Array, person_height: float, size: Size | None = None) -> Self:
         """Cut each view to where people at `xy` can show.
 
-        Unless `size` is given, it is the one at which a person at `xy` is typically `person_height`
-        pixels tall. Pictures are enlarged no further than those at the places `people` need, since
-        far corners in which nobody walks would else set the cost of every frame.
+        Unless `size` is given, it is the one at which a person is typically `person_height`
+        pixels tall (the geometric mean over `xy`) in the second best view of that place.
         """
         cylinders = Cylinders.project(rig, xy)
         cuts = [_cut(camera, cylinders[:, view]) for view, camera in enumerate(rig)]
         extents = np.array([extent for _, extent in cuts])
         if size is None:
             unit = np.array([np.exp(np.log(extents[:, 0] / extents[:, 1]).mean()), 1])
-            zooms = (unit / extents).min(axis=1)
-            scale = person_height / _typical_height(cylinders, zooms)
-            if people is not None and (known := Cylinders.project(rig, people)).visible.any():
-                unenlarged = 1 / float(np.median(zooms))
-                scale = min(scale, max(unenlarged, person_height / _typical_height(known, zooms)))
+            heights = np.sort(cylinders.apparent_height * (unit / extents).min(axis=1), axis=1)
+            second = heights[:, max(-2, -len(rig))]
+            heights = np.where(second > 0, second, heights[:, -1])
+            scale = person_height / np.exp(np.log(heights[heights > 0]).mean())
             scale = min(scale, np.sqrt(MAX_PIXELS / unit[0]))
             width, height = (max(2, round(side / _STRIDE)) * _STRIDE for side in unit * scale)
             size = width, height
@@ -120,14 +111,6 @@ class Canvas:
         affine = self.affine_from(view, size_of(image))
         affine = affine if then is None else then @ affine
         return cv2.warpAffine(image, affine[:2], self.size, out, borderValue=GREY)
-
-
-def _typical_height(people: Cylinders, zooms: Array) -> float:
-    """Pixels: the geometric mean over the people, each in their second best view."""
-    heights = np.sort(people.apparent_height * zooms, axis=1)
-    second = heights[:, max(-2, -len(zooms))]
-    heights = np.where(second > 0, second, heights[:, -1])
-    return float(np.exp(np.log(heights[heights > 0]).mean()))
 
 
 def _focals(rig: Rig) -> Array:

@@ -27,10 +27,7 @@ class Scale(NamedTuple):
 class ModelGeometry:
     """The grid with its margin, the network's input, and the cells' cylinders in that input."""
 
-    def __init__(
-        self, spec: ModelSpec, site: Site, scale: Scale | None = None, people: Array | None = None
-    ) -> None:
-        """With no `scale`, one is chosen for the area, and for any `people` known to be in it."""
+    def __init__(self, spec: ModelSpec, site: Site, scale: Scale | None = None) -> None:
         self.site = site
         self.margin = spec.margin
         self.grid = site.regrid(spec.cell)
@@ -44,7 +41,7 @@ class ModelGeometry:
                 site.rig, site.places(), np.array(scale.focals), scale.size
             )
         else:
-            self.canvas = Canvas.fit(site.rig, site.places(), spec.person_height or 0, size, people)
+            self.canvas = Canvas.fit(site.rig, site.places(), spec.person_height or 0, size)
         self.cylinders = site.cylinders(self.padded_grid).warped(self.canvas.affines)
         self.inside = site.contains(self.padded_grid.centres).reshape(self.padded_grid.shape)
 

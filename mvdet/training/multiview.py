@@ -138,9 +138,8 @@ def train_multiview(
     schedule = recipe.trainer
     dense = is_dense(spec, scene)
     footage = recorded(scene.footage, "training")
+    geometry = ModelGeometry(spec, scene.site)
     labels = _labels(scene, test=False)
-    people = np.vstack([np.empty((0, 2)), *(found.xy for found in labels.values())])
-    geometry = ModelGeometry(spec, scene.site, people=people if dense else None)
     if dense:
         labels = with_boxes(labels, scene.boxes, scene.rig)
         spec = spec if init else wide_if_few(spec, labels)

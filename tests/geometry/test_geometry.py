@@ -97,21 +97,6 @@ def test_another_resolution_moves_pixel_centres():
     np.testing.assert_allclose(halved, (pixels + 0.5) / 2 - 0.5)
 
 
-def test_far_corners_enlarge_no_picture_but_far_people_do():
-    area = GRID.padded(120).coarse().centres
-    near = GRID.coarse(20).centres
-
-    def zoom(person_height, people=None):
-        return (
-            np.median(Canvas.fit(RIG, area, person_height, people=people).focals) / RIG[0].K[0, 0]
-        )
-
-    assert zoom(200) > 1.5 * zoom(200, near) > 1.5
-    assert zoom(150, area) == zoom(150, np.empty((0, 2))) == zoom(150)
-    assert zoom(100) > 1.1 and zoom(100, near) == pytest.approx(1, abs=0.05)
-    assert zoom(20, near) == zoom(20) < 1
-
-
 @given(st.sampled_from([0, 90, 180, -90]), st.sampled_from([1, 2, 5]))
 def test_canvas_stands_people_upright_and_keeps_pixels_with_geometry(roll, scale):
     rig = Rig([RIG[0].turned([0, 0, roll]).resized((640 * scale, 360 * scale))])
