@@ -63,7 +63,7 @@ class _Epoch:
     """This process's batches for one epoch, made ahead on threads.
 
     A DataLoader's worker processes are no faster on whole frames, and slower on the small batches
-    of a frozen backbone (docs/benchmarks.md).
+    of a frozen backbone.
     """
 
     def __init__(self, task: Task, steps: range, with_validation: bool, workers: int) -> None:
