@@ -4,6 +4,8 @@ import json
 import logging
 import re
 import sqlite3
+import ssl
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -39,6 +41,12 @@ _FAREWELL = 2.0
 """Seconds for which the last events may keep the service from ending."""
 
 
+def _failure(error: BaseException | None) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"has a certificate that is not trusted ({error.verify_message})"
+    return f"cannot be reached ({getattr(error, 'strerror', None) or error})"
+
+
 class Broker:
     """Events are sent at least once, and in order. Of present values, only the newest is sent."""
 
@@ -70,7 +78,8 @@ class Broker:
         client.will_set(topics.status_topic(root), "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, _LONGEST_RETRY)
         client.on_connect = lambda _, __, ___, reason, ____: self._later(self._connected, reason)
-        client.on_connect_fail = lambda *_: self._later(self._lost, "does not answer")
+        # Paho calls this while it handles the error, and does not pass the error on.
+        client.on_connect_fail = lambda *_: self._later(self._lost, _failure(sys.exception()))
         client.on_disconnect = lambda *_: self._later(self._lost, "has hung up")
         client.on_publish = lambda _, __, mid, *___: self._later(self._confirmed, mid)
         client.connect_async(parts["ipv6"] or parts["host"], port, _KEEPALIVE)

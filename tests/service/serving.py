@@ -47,7 +47,7 @@ def events_of(response):
 class Mosquitto(contextlib.AbstractContextManager):
     """It wants a password, and keeps its listener's session through a kill."""
 
-    def __init__(self):
+    def __init__(self, more_settings=""):
         self.program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
         if not self.program:
             pytest.skip("mosquitto is not installed")
@@ -60,7 +60,7 @@ class Mosquitto(contextlib.AbstractContextManager):
         Path("mosquitto.conf").write_text(
             f"listener {self.port} 127.0.0.1\nuser root\npassword_file {folder}/users\n"
             f"persistence true\npersistence_location {folder}/\n"
-            "autosave_on_changes true\nautosave_interval 1\nlog_dest none\n"
+            "autosave_on_changes true\nautosave_interval 1\nlog_dest none\n" + more_settings
         )
         self.messages = []
         self.start()

@@ -1,11 +1,12 @@
 import json
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 from serving import Mosquitto
-from streams import PASSWORD, wait_for
+from streams import PASSWORD, free_port, wait_for
 
 from mvdet.service.mqtt import Broker
 from mvdet.service.topics import retained
@@ -48,3 +49,21 @@ def test_many_events_come_in_order_after_a_wrong_password_is_put_right():
         with closing(Broker(mosquitto.address, "mvdet", Path())) as broker:
             wait_for(lambda: len(mosquitto.events("crossing")) == 200 and not broker.outbox.waiting)
     assert [event["event_id"] for event in mosquitto.events("crossing")] == list(range(200))
+
+
+def test_tls_needs_a_certificate_that_is_trusted(monkeypatch):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out own.pem -subj /CN=site"
+    subprocess.run([*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
+    port = free_port()
+    address = f"mqtts://site:{PASSWORD}/@x@127.0.0.1:{port}"
+    with closing(Broker(address, "shop", Path())) as broker:
+        wait_for(lambda: broker.fault)
+        assert "cannot be reached (Connection refused)" in broker.fault
+    with Mosquitto(f"listener {port} 127.0.0.1\ncertfile own.pem\nkeyfile key.pem\n") as mosquitto:
+        with closing(Broker(address, "shop", Path())) as broker:
+            wait_for(lambda: broker.fault)
+            assert "certificate that is not trusted (self" in broker.fault
+        assert mosquitto.latest("shop/status") is None
+        monkeypatch.setenv("SSL_CERT_FILE", "own.pem")
+        with closing(Broker(address, "shop", Path())):
+            wait_for(lambda: mosquitto.latest("shop/status") == "online")
