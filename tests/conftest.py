@@ -1,8 +1,10 @@
+import gc
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from helpers import GRID, Site, mvdet
 from hypothesis import settings
 
@@ -13,6 +15,10 @@ from mvdet.geometry.rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Else each full collection walks all of torch's objects, for most of a second.
 
 
 @pytest.fixture(autouse=True)
@@ -41,17 +47,30 @@ def world():
 
 
 @pytest.fixture(scope="session")
-def site(world, tmp_path_factory):
-    return Site(write_scene(world, tmp_path_factory.mktemp("site"), test_from=80))
+def shared(tmp_path_factory, worker_id):
+    """A folder for what the first worker that needs it makes for all."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
 
 
 @pytest.fixture(scope="session")
-def trained(site, tmp_path_factory):
-    out = tmp_path_factory.mktemp("trained")
-    mvdet(
-        *("train", "experiment=scene", f"data.path={site.path}", f"out={out}"),
-        *("trainer.epochs=2", "trainer.steps_per_epoch=250", "model.person_height=44"),
-    )
+def site(world, shared):
+    path = shared / "site/scene.yaml"
+    with FileLock(shared / "site.lock"):
+        if not path.exists():
+            write_scene(world, path.parent, test_from=80)
+    return Site(path)
+
+
+@pytest.fixture(scope="session")
+def trained(site, shared):
+    out = shared / "trained"
+    with FileLock(shared / "trained.lock"):
+        if not (out / "metrics.json").exists():
+            mvdet(
+                *("train", "experiment=scene", f"data.path={site.path}", f"out={out}"),
+                *("trainer.epochs=2", "trainer.steps_per_epoch=250", "model.person_height=44"),
+            )
     return out
 
 
