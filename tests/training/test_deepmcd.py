@@ -185,9 +185,8 @@ def test_proposals_are_ranked_by_a_trained_network_and_not_by_a_random_one(run, 
     [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], ["hydra/launcher=submitit_local"]],
 )
 def test_a_sweep_trains_the_monocular_stage_once(launcher, small):
-    in_subprocess(
-        "train", "-m", *TINY, *small, "sampling.positive_ratio=0.5,0.25", *launcher, "out=a, é"
-    )
+    run = in_subprocess if launcher else mvdet
+    run("train", "-m", *TINY, *small, "sampling.positive_ratio=0.5,0.25", *launcher, "out=a, é")
     table = rows("a, é/sweep.csv")
     assert [row["sampling.positive_ratio"] for row in table] == ["0.5", "0.25"]
     assert table[0]["examples_shifted"] == "0" and int(table[1]["examples_shifted"]) > 0
