@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import sys
 import tracemalloc
 from dataclasses import replace
 from datetime import date, datetime, timedelta
@@ -82,10 +83,11 @@ def test_a_week_across_a_change_of_the_clocks(first, hours, scene):
             shop.visit(hour_end - 0.5)  # The day's last one ends after midnight.
         shop.board._events.clear()  # It keeps the last thousand, which a week does not reach.
         gc.collect()
+        sys._clear_type_cache()  # It keeps up to 4,096 of the names that `datetime` looks up.
         memory.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     shop.days.close()
-    assert memory[-1] - memory[1] < 30_000
+    assert memory[-1] - memory[1] < 10_000
 
     expected = [2 * n for n in (24, 24, 24, hours, 24, 24, 24)]
     week = figures(first, first + timedelta(6))
