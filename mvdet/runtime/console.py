@@ -1,5 +1,7 @@
 """A function as a program: its log on stderr, and its errors as one line and an exit code."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -11,6 +13,8 @@ from mvdet.runtime.signals import handling
 _FAILED = 1
 _BAD_INPUT = 2
 _STOPPED = 130
+_FULL_COLLECTION_AFTER = 100
+"""Collections of the middle generation. Python's 10 cost a second while torch is imported."""
 
 
 class _Notices(logging.Handler):
@@ -26,9 +30,15 @@ def show_notices() -> None:
     logger.setLevel(logging.INFO)
 
 
+def _collect_less_garbage() -> None:
+    gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
+    atexit.register(gc.freeze)  # Else the exit spends another second on torch's objects.
+
+
 def run_as_program(function: Callable[[], int]) -> int:
     """SIGTERM stops it as Ctrl-C does."""
     show_notices()
+    _collect_less_garbage()
     try:
         with handling([signal.SIGTERM], signal.default_int_handler):
             return function()
