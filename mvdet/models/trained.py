@@ -9,6 +9,7 @@ import torch
 
 from mvdet.formats.checkpoint import read_checkpoint, write_checkpoint
 from mvdet.formats.files import reading
+from mvdet.models.blank_weights import BlankWeights
 from mvdet.models.box_head import BoxHead
 from mvdet.models.card import ModelCard
 from mvdet.models.network import Network
@@ -54,11 +55,12 @@ class TrainedModel(ModelCard):
             card = cls.parse_card(content)
             windows = content.get("windows")
             spec = ModelSpec.parse(content["spec"])
-            network = Network(spec, len(card["cameras"]), moves=bool(windows))
-            if any(key.startswith("scout.") for key in content["weights"]):
-                network.scout = Scout(network.sampler.features)
-            if any(key.startswith("box_head.") for key in content["weights"]):
-                network.box_head = BoxHead(network.sampler.features)
+            with BlankWeights():
+                network = Network(spec, len(card["cameras"]), moves=bool(windows))
+                if any(key.startswith("scout.") for key in content["weights"]):
+                    network.scout = Scout(network.sampler.features)
+                if any(key.startswith("box_head.") for key in content["weights"]):
+                    network.box_head = BoxHead(network.sampler.features)
             network.load_state_dict(content["weights"])
             int8 = content.get("int8")
             return cls(

@@ -107,7 +107,9 @@ def test_blind_views_are_zeros_and_a_saved_model_answers_alike(model):
         embeddings = network.sampler(images, queries)
         assert (embeddings.abs().sum(dim=-1) > 0).tolist() == queries.visible.tolist()
         TrainedModel(network, cameras=["a", "b"], threshold=0.3).save(Path("model.ckpt"))
+        randomness = torch.get_rng_state()
         loaded = TrainedModel.load(Path("model.ckpt"))
+        assert torch.equal(torch.get_rng_state(), randomness)
         folded = for_inference(loaded.network, torch.device("cpu"), "fp32")
         torch.testing.assert_close(
             folded(images, queries), network(images, queries), atol=1e-4, rtol=1e-3
